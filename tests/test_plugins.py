@@ -109,6 +109,9 @@ class Pager:
             print(key, event, verdict["resource"], file=file)
         if self.calls == 1:
             raise OSError("not yet")
+
+    async def close(self):
+        raise OSError("already closed")
 """
 
 
@@ -134,6 +137,7 @@ def test_a_plugin_opens_and_resolves_an_incident_and_another_is_told(install, tm
         daemon.wait_for("a verdict", resource="shop/orders-api", source="triage")
         page(app="orders-api", over=True)
         wait_for(lambda: told.exists() and "resolved" in told.read_text(), "the resolve")
+        assert daemon.stop() == 0
     failed, retried, last = told.read_text().splitlines()
     assert failed == retried
     assert (retried.split()[1:], last.split()[1]) == (["answered", "shop/orders-api"], "resolved")

@@ -383,6 +383,20 @@ async def test_a_rollout_is_quiet_unless_its_new_pod_fails(kubelet, start, watch
         await seen.shows(bad=FIRING)
 
 
+async def test_a_workload_is_judged_by_its_own_live_pods_whatever_their_names(
+    control_plane, kubelet, start, watched, workloads, namespace
+):
+    starting = start(long := "w" * 60)
+    ended = {"phase": "Succeeded", "conditions": [{"type": "Ready", "status": "False"}]}
+    ended["conditions"][0]["lastTransitionTime"] = "2020-01-01T00:00:00Z"
+    control_plane.patch_status("Pod", start("web")["metadata"]["name"], namespace, ended)
+    control_plane.wait_for_pods(namespace, "app=web", 2)
+    assert not starting["metadata"]["name"].startswith(f"{long}-")
+    async with watched(workloads) as seen:
+        kubelet.crash_pod(start("zone"))
+        await seen.shows(zone=FIRING)
+
+
 async def test_an_alert_covers_a_workload_or_joins_its_incident(
     kubelet, start, watched, workloads, namespace
 ):

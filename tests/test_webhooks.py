@@ -278,6 +278,7 @@ def test_a_failing_application_is_read_in_each_shape(shape, app, says, revision)
             {"appName": "shop", "phase": "Succeeded"},
         ),
         ({"name": "shop", "trigger": "on-sync-failed"}, {"name": "shop", "trigger": "on-deployed"}),
+        ({"app": "shop", "status": "Unhealthy"}, {"app": "shop", "status": "Healthy"}),
     ],
 )
 async def test_an_application_fails_once_and_recovers(lore, failed, well):

@@ -443,3 +443,26 @@ async def test_where_no_deploy_has_a_time_an_old_commit_is_no_suspect(lore, flee
     world = flux((fleet.break_it(stamp(T0 - timedelta(minutes=age))), 18))
     del world.objects[-2]["status"]["history"], world.objects[-1]["status"]
     assert commit_in(await lore.meet(world))["recent"] is is_suspect
+
+
+async def test_after_a_force_push_the_diff_is_of_what_was_committed_since(lore, fleet):
+    bad = fleet.break_it(JUST_BEFORE)
+    report = await lore.meet(flux(("a" * 40, 9000), (bad, 18)))
+    assert (commit_in(report)["commits"], commit_in(report)["recent"]) == ([bad], True)
+    assert "no longer has main@sha1:aaaaaaaaaaaa" in " ".join(report["data_gaps"])
+
+
+async def test_a_force_push_back_to_an_old_commit_does_not_blame_that_commit(lore, fleet):
+    old = fleet.break_it(stamp(T0 - timedelta(minutes=200)))
+    report = await lore.meet(flux(("a" * 40, 100), (old, 18)))
+    assert [change["kind"] for change in report["changes"]] == ["revision"]
+
+
+async def test_a_revert_is_dated_by_its_return_though_flux_reuses_the_old_entry(lore, fleet):
+    good = fleet.commit("Tune", {SETTINGS: settings(20)})
+    revert = fleet.commit("Revert", {SETTINGS: settings(10)})
+    world = flux((good, 3000), (revert, 9000))
+    reused, displaced = world.objects[-2]["status"]["history"]
+    reused |= {"digest": "sha256:1", "lastReconciled": world.ago(2)}
+    displaced |= {"digest": "sha256:2", "lastReconciled": world.ago(19)}
+    assert (await lore.meet(world))["what_changed"].startswith(f"19m ago: Commit {revert[:12]}")

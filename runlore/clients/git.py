@@ -1,7 +1,6 @@
 """The git program. A token travels in the environment, never in an argument, a remote or a log."""
 
 import asyncio
-import base64
 import contextlib
 import os
 import re
@@ -22,6 +21,8 @@ _STALE_LOCK_SECONDS = 10
 
 # Set when RunLore is run from a Git hook; they would point every command at that repository.
 _INHERITED_LOCATIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+# Run by a shell, in which printf is built in, so the token is no program's argument.
+_CREDENTIAL_HELPER = """!f() { test "$1" != get || printf '%s\\n' "$RUNLORE_GIT_LOGIN"; }; f"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,15 +50,21 @@ class Remote:
         return Remote.at(self.url, await self.issue_token()).environment()
 
     def environment(self) -> dict[str, str]:
-        """Config that sends the token to this URL and to no other."""
-        if not self.credentials:
+        """Config that gives the token to this URL's server when it asks, and to no other.
+
+        A header would be simpler, but git goes on sending that wherever it is redirected.
+        """
+        if not (self.credentials and (origin := re.match(r"(?i)https?://[^/]+", self.url))):
             return {}
-        basic = base64.b64encode(self.credentials.encode()).decode()
-        return {
-            "GIT_CONFIG_COUNT": "1",
-            "GIT_CONFIG_KEY_0": f"http.{self.url}.extraHeader",
-            "GIT_CONFIG_VALUE_0": f"Authorization: Basic {basic}",
-        }
+        user, _, password = self.credentials.partition(":")
+        env = {"RUNLORE_GIT_LOGIN": f"username={user}\npassword={password}"}
+        # The empty helper turns off the user's own, which would store the token.
+        config = {"credential.helper": "", f"credential.{origin[0]}.helper": _CREDENTIAL_HELPER}
+        inherited = os.environ.get("GIT_CONFIG_COUNT", "")
+        first = int(inherited) if inherited.isdecimal() else 0
+        for number, (key, value) in enumerate(config.items(), first):
+            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return env | {"GIT_CONFIG_COUNT": str(first + len(config))}
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +91,8 @@ class Git:
             )
         except FileNotFoundError as error:
             raise InputError("git is not installed; install it") from error
+        except OSError as error:  # such as no memory, or too many open files
+            raise UnavailableError(f"git cannot be started: {error.strerror}") from error
         try:
             async with asyncio.timeout(_TIMEOUT_SECONDS):
                 output = b""

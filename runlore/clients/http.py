@@ -11,6 +11,7 @@ from urllib.parse import quote
 import aiohttp
 from yarl import URL
 
+from runlore.clients.proxies import proxy_for
 from runlore.config.backends import Backend
 from runlore.config.fields import read_secret
 from runlore.domain.documents import dig_text
@@ -50,6 +51,7 @@ class HttpClient:
         self._base = url.with_user(None)
         self._headers = _headers(section, settings, url)
         self._timeout = settings.timeout
+        self._proxy = proxy_for(settings.url)
         self._session: aiohttp.ClientSession | None = None
         sent = (*self._headers.values(), *url.query.values())
         words = {word for value in sent for word in (value, value.rpartition(" ")[2])}
@@ -99,10 +101,12 @@ class HttpClient:
 
     async def _follow(self, method: str, url: URL, body: object) -> tuple[bytes, Mapping[str, str]]:
         self._session = self._session or aiohttp.ClientSession(
-            headers=self._headers, trust_env=True, cookie_jar=aiohttp.DummyCookieJar()
+            headers=self._headers, cookie_jar=aiohttp.DummyCookieJar()
         )
         for _ in range(_MAX_REDIRECTS + 1):
-            sending = self._session.request(method, url, json=body, allow_redirects=False)
+            sending = self._session.request(
+                method, url, json=body, proxy=self._proxy, allow_redirects=False
+            )
             async with sending as response:
                 if response.status not in _REDIRECTS:
                     return await self._body(response), response.headers

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
+from runlore.clients.plugin import Plugin
 from runlore.domain.changes import RECENT
 from runlore.domain.errors import InputError
 from runlore.domain.evidence import Kind, Relation, Scope, Weight
@@ -17,15 +18,14 @@ _MAX_FINDINGS = 8
 _KINDS = (Kind.METRIC, Kind.LOG, Kind.CHANGE, Kind.FLOW, Kind.CLOUD)
 
 
-class PluginCollector:
+class PluginCollector(Plugin):
     def __init__(self, name: str, adapter: Any, timeout: timedelta) -> None:
         if getattr(adapter, "kind", None) not in _KINDS:
             raise InputError(f"its `kind` must be one of {', '.join(_KINDS)}")
-        self.name = name
+        super().__init__(name, adapter)
         self.timeout = timeout
         self._kind = Kind(adapter.kind)
         self.kinds = frozenset({self._kind})
-        self._adapter = adapter
 
     async def collect(self, notebook: Notebook) -> None:
         scope, ref = notebook.scope, notebook.subject
@@ -39,7 +39,7 @@ class PluginCollector:
             onset=scope.onset,
             now=scope.now,
         )
-        findings = [*await self._adapter.collect(subject)]
+        findings = [*await self.adapter.collect(subject)]
         for finding in findings[:_MAX_FINDINGS]:
             at = parse_time(finding.at)
             weight = Weight.CAUSE if finding.is_cause else Weight.SYMPTOM
@@ -54,10 +54,3 @@ class PluginCollector:
 
     async def tools(self, scope: Scope) -> Sequence[Tool]:
         return ()
-
-    async def check(self) -> str:
-        return str(await self._adapter.check())
-
-    async def close(self) -> None:
-        if close := getattr(self._adapter, "close", None):
-            await close()

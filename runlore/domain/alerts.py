@@ -57,26 +57,38 @@ class Alert:
 
     @property
     def cluster(self) -> str:
-        return next((self.labels[key] for key in _CLUSTER_LABELS if self.labels.get(key)), "")
+        return first_of(self.labels, _CLUSTER_LABELS)
 
     @property
     def namespace(self) -> str:
         keys = ("exported_namespace", "namespace", "kubernetes_namespace", "k8s_namespace_name")
-        return next((self.labels[key] for key in keys if self.labels.get(key)), "")
+        return first_of(self.labels, keys)
 
     @property
     def description(self) -> str:
-        keys = ("description", "message", "summary")
-        return next((self.annotations[key] for key in keys if self.annotations.get(key)), "")
+        return first_of(self.annotations, ("description", "message", "summary"))
 
     @property
     def revision(self) -> str:
         return self.annotations.get("revision", "")
 
     @property
+    def is_plain(self) -> bool:
+        """It fires and says since when, so it means the same in whatever order it is read."""
+        return self.firing and self.starts_at is not None and self.trigger not in STATE_TRIGGERS
+
+    @property
     def is_about_its_query(self) -> bool:
         """The rule could not be evaluated, so its labels name nothing that is known to fail."""
         return self.name in (QUERY_FAILED, QUERY_EMPTY)
+
+
+def first_of(labels: Mapping[str, str], keys: tuple[str, ...]) -> str:
+    """The value of the first key that has one."""
+    for key in keys:
+        if value := labels.get(key):
+            return value
+    return ""
 
 
 def fingerprint_of(labels: Mapping[str, str]) -> str:

@@ -41,7 +41,9 @@ def load_json(text: str, *, max_depth: int = MAX_DEPTH) -> Any:
 
 def load_yaml_documents(text: str, *, max_depth: int = MAX_DEPTH) -> list[Any]:
     try:
-        _check_shape(yaml.parse(text, Loader=_Loader), max_depth)
+        # An alias takes a star, and each level one of the other marks.
+        if "*" in text or sum(map(text.count, "[{-:?")) > max_depth:
+            _check_shape(yaml.parse(text, Loader=_Loader), max_depth)
         return [doc for doc in yaml.load_all(text, Loader=_Loader) if doc is not None]
     except yaml.MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -68,7 +70,12 @@ def dig(data: Any, *path: str) -> Any:
 
 
 def dig_text(data: Any, *path: str) -> str:
-    value = dig(data, *path)
+    return as_text(dig(data, *path))
+
+
+def as_text(value: object) -> str:
+    if type(value) is str:
+        return value
     return "" if value is None or isinstance(value, dict | list) else str(value)
 
 

@@ -4,8 +4,7 @@ Evidence is for people and the model to read. A signal is the masked, comparable
 abnormal evidence, which signatures test. All text here is already redacted.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
@@ -125,10 +124,9 @@ class Party:
 
     ref: Ref
     relation: Relation
-    # A sample of its pods, those in trouble first; their nodes; and the labels that they share.
+    # A sample of its pods, those in trouble first, and their nodes.
     pods: tuple[str, ...] = ()
     nodes: tuple[str, ...] = ()
-    pod_labels: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from runlore.domain.operations import Operation
+from runlore.domain.operations import Operation, Verb
 from runlore.domain.refs import Ref
 
 
@@ -35,6 +35,7 @@ class Offer:
     answer: int
     # How often the incident had relapsed when it was made.
     relapses: int
+    # The step's words, or for an undo, what it undoes.
     step: str
     operation: Operation
     target: Ref
@@ -70,4 +71,8 @@ class Offer:
 
     @property
     def what(self) -> str:
-        return self.operation.describe(self.target)
+        return f"undo “{self.step}”" if self.undoes else self.operation.describe(self.target)
+
+    @property
+    def ends_a_suspension(self) -> bool:
+        return bool(self.undoes) and self.operation.verb is Verb.RESUME

@@ -9,6 +9,7 @@ import json
 import re
 import sys
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from runlore.domain.text import CUT, clip, printable
@@ -69,6 +70,8 @@ _NAMES_A_SECRET = re.compile(
     rf"(?i)(?:{_SECRET_NAME}|authorization|cookie|dsn"
     rf"|(?:password|passwd|api_?key)(?:_(?!{_ABOUT_A_SECRET})[a-z\d]{{1,20}}){{1,3}})$"
 )
+# More than that pattern or `_A_REFERENCE` can match.
+_NAME_ENDING = 100
 _NAMES_A_PASSWORD = re.compile(r"(?i)pass(?:word|wd|phrase)$")
 # Charts and pods refer to a Secret object, or to a key in one, under these names.
 _REFERS_TO_A_SECRET = r"(?i:existing[\w-]{0,30}secret(?:[\w-]{0,20}key)?|pull[_-]?secret)"
@@ -163,6 +166,11 @@ def redact_named(name: str, value: str, limit: int = 8000) -> str:
 
 
 def names_a_secret(name: str) -> bool:
+    return _ends_like_a_secret(name[-_NAME_ENDING:])
+
+
+@lru_cache(maxsize=1024)
+def _ends_like_a_secret(name: str) -> bool:
     # Bare `secret` is how labels and volumes name a Secret object.
     return name != "secret" and bool(_NAMES_A_SECRET.search(name)) and not _A_REFERENCE.search(name)
 

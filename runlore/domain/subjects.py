@@ -1,9 +1,8 @@
 """What an alert is about, as far as its labels tell. Only the cluster can name a pod's owner."""
 
 import re
-from collections.abc import Mapping
 
-from runlore.domain.alerts import PAGERDUTY, Alert
+from runlore.domain.alerts import PAGERDUTY, Alert, first_of
 from runlore.domain.masking import looks_generated
 from runlore.domain.refs import RULE, Ref
 
@@ -32,6 +31,7 @@ _ABOUT_A_POD = re.compile(r"^(Kube(rnetes)?)?(Pod|Container)|Throttl|OOM|CrashLo
 _SCRAPED_FOR_OTHERS = re.compile(
     rf"{_EXPORTER.pattern}|^kubernetes$|kubelet|apiserver|kube-(scheduler|controller|proxy|etcd)"
 )
+_VOWELS = frozenset("aeiouy")
 # A CronJob names each Job after its scheduled time, in minutes or seconds since 1970.
 _SCHEDULED = re.compile(r"-\d{8,10}$")
 
@@ -48,13 +48,13 @@ def subject_of(alert: Alert) -> Ref:
         return Ref("PersistentVolume", name)
     if (name := labels.get("name")) and (kind := _custom_kind(alert)):
         return Ref(kind, name, namespace)
-    if name := _first(labels, _POD_LABELS):
+    if name := first_of(labels, _POD_LABELS):
         return Ref("Pod", name, namespace)
-    if name := _first(labels, _NODE_LABELS) or _exporting_node(alert):
+    if name := first_of(labels, _NODE_LABELS) or _exporting_node(alert):
         return Ref("Node", name)
     if name := labels.get("service"):
         return Ref("Service", name, namespace)
-    if namespace and (name := _first(labels, ("app", "app_kubernetes_io_name"))):
+    if namespace and (name := first_of(labels, ("app", "app_kubernetes_io_name"))):
         return Ref("Workload", name, namespace)
     rule = labels.get("page") if alert.trigger == PAGERDUTY else alert.name
     return Ref(RULE, rule or f"unnamed-{alert.fingerprint}", namespace)
@@ -96,11 +96,7 @@ def group_key(cluster: str, subject: Ref) -> str:
 
 def _is_suffix(word: str) -> bool:
     """Kubernetes draws name suffixes from digits and consonants."""
-    return 5 <= len(word) <= 10 and (looks_generated(word) or not re.search("[aeiouy]", word))
-
-
-def _first(labels: Mapping[str, str], keys: tuple[str, ...]) -> str:
-    return next((labels[key] for key in keys if labels.get(key)), "")
+    return 5 <= len(word) <= 10 and (_VOWELS.isdisjoint(word) or looks_generated(word))
 
 
 def _without_exporter(alert: Alert) -> dict[str, str]:

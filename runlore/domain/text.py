@@ -26,7 +26,7 @@ def decode(data: bytes) -> str:
 
 
 def printable(text: str) -> str:
-    return _UNPRINTABLE.sub("", _ANSI.sub("", text))
+    return text if text.isprintable() else _UNPRINTABLE.sub("", _ANSI.sub("", text))
 
 
 def clip(text: str, limit: int) -> str:

@@ -1,1 +1,1 @@
-"""Chat models. Only `openai_compatible` imports the `openai` package, which is slow to load."""
+"""Chat and embedding models."""

@@ -8,22 +8,20 @@ import asyncio
 import json
 import re
 from collections.abc import Sequence
-from http import HTTPStatus
 from typing import Any
 
 import numpy as np
-import openai
 from numpy.typing import NDArray
 
 from runlore.config.settings import Embeddings
 from runlore.domain.errors import ContextOverflowError, ModelError
 from runlore.domain.redaction import redact
-from runlore.llm.access import address_of, quoted, read_key
-from runlore.llm.refusals import Refusal, Why, read_refusal
+from runlore.llm.refusals import Refusal, Why
+from runlore.llm.server import Patience, RefusedError, Server
 
 _SECTION = "model.embeddings"
 # A model on a CPU may have to be loaded first. A search has its own, shorter deadline.
-_TIMEOUT = openai.Timeout(60, connect=5)
+_PATIENCE = Patience(60, connect=5)
 # Any model has room for this many characters, so their number is not why it refuses them.
 _SHORT = 200
 _TOO_MUCH = re.compile(r"(?i)too (?:large|long|many (?:input|token))|batch size|less than \d+ tok")
@@ -32,12 +30,9 @@ _TOO_MUCH = re.compile(r"(?i)too (?:large|long|many (?:input|token))|batch size|
 class OpenAIEmbedder:
     def __init__(self, settings: Embeddings) -> None:
         self._model = settings.model
-        self._key = read_key(settings.api_key_env, _SECTION)
-        self._server = f"the embeddings server at {address_of(settings.base_url or '', _SECTION)}"
-        # Given no key, the package would send OPENAI_API_KEY to whatever server this is.
-        self._client = openai.AsyncOpenAI(
-            api_key=self._key or "none", base_url=settings.base_url, timeout=_TIMEOUT, max_retries=0
-        )
+        url = settings.base_url or ""
+        self._server = Server("embeddings", _SECTION, url, settings.api_key_env, _PATIENCE)
+        self._server.load()  # now, so that it does not use up a search's deadline
 
     async def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Servers differ in how much they take, so what is too much is halved until it fits."""
@@ -52,27 +47,14 @@ class OpenAIEmbedder:
             return await self.embed([texts[0][: len(texts[0]) // 2]])
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._server.close()
 
     async def _send(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """Errors are not chained: the package's own may quote the key."""
         request = {"model": self._model, "input": [*map(redact, texts)], "encoding_format": "float"}
-        bearer = f"Bearer {self._key}" if self._key else openai.omit
         try:
-            content = await self._client.post(
-                "embeddings",
-                cast_to=bytes,
-                content=json.dumps(request).encode(),
-                options={"headers": {"Authorization": bearer}, "follow_redirects": False},
-            )
-        except openai.APIStatusError as error:
-            raise self._refused(read_refusal(error.status_code, error.body)) from None
-        except openai.APIError as error:
-            reason = quoted(str(error.__cause__ or "") or error.message, self._key)
-            raise ModelError(
-                f"{self._server} cannot be reached{reason}; check that it is up, and "
-                f"{_SECTION}.base_url"
-            ) from None
+            content = await self._server.post("embeddings", request)
+        except RefusedError as error:
+            raise self._refused(error.refusal) from None
         return await asyncio.to_thread(self._read, content, len(texts))
 
     def _read(self, content: bytes, count: int) -> NDArray[np.float32]:
@@ -80,10 +62,10 @@ class OpenAIEmbedder:
             items = sorted(json.loads(content)["data"], key=lambda item: item.get("index") or 0)
             rows = [item["embedding"] for item in items]
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            said = quoted(content.decode(errors="replace"), self._key)
+            said = self._server.quoted(content.decode(errors="replace"))
             raise ModelError(
-                f"{self._server} did not answer with embeddings{said}; check {_SECTION}.base_url, "
-                "which usually ends in /v1"
+                f"{self._server.name} did not answer with embeddings{said}; check "
+                f"{_SECTION}.base_url, which usually ends in /v1"
             ) from None
         return self._checked(rows, count)
 
@@ -101,7 +83,7 @@ class OpenAIEmbedder:
         ):
             return vectors
         raise ModelError(
-            f"{self._server} did not give each text one vector of finite numbers, all of one "
+            f"{self._server.name} did not give each text one vector of finite numbers, all of one "
             f"length; check that {_SECTION}.model is an embedding model"
         )
 
@@ -111,8 +93,6 @@ class OpenAIEmbedder:
             Why.QUOTA: "add credit or raise the limit",
             Why.TRANSIENT: "check its status and your rate limits",
         }.get(refusal.why, f"check {_SECTION}.model and {_SECTION}.base_url")
-        # With a 401, servers repeat the ends of the key, which no pattern would recognise.
-        words = "" if refusal.status == HTTPStatus.UNAUTHORIZED else refusal.message
-        message = f"{self._server} refused, HTTP {refusal.status}{quoted(words, self._key)}"
-        is_too_much = refusal.why is Why.OVERFLOW or _TOO_MUCH.search(words)
+        message = f"{self._server.name} refused, {self._server.reason_for(refusal)}"
+        is_too_much = refusal.why is Why.OVERFLOW or _TOO_MUCH.search(refusal.message)
         return (ContextOverflowError if is_too_much else ModelError)(f"{message}; {remedy}")

@@ -2,11 +2,12 @@
 
 import hashlib
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from runlore.config.settings import Limits
 from runlore.domain.alerts import Alert, fingerprint_of
-from runlore.domain.documents import dig, dig_int, dig_map, dig_text
+from runlore.domain.documents import as_text, dig, dig_int, dig_map, dig_text
 from runlore.domain.errors import InputError, TooLargeError
 from runlore.domain.redaction import redact, redact_named
 from runlore.domain.time import parse_time
@@ -20,7 +21,10 @@ from runlore.triggers.webhook import (
 
 NAME = "alertmanager"
 
+_MAX_NAME_CHARS = 128
 _MAX_PAIRS = 64
+# Kept however many others there are.
+_VITAL = ("alertname", "namespace", "severity")
 
 
 class Alertmanager:
@@ -63,7 +67,7 @@ class _Reader:
         key = dig_text(payload, "groupKey")
         self._group = key and hashlib.sha256(key.encode(errors="replace")).hexdigest()
         # The alerts of one payload share most of their labels.
-        self._redacted: dict[tuple[str, str], tuple[str, str]] = {}
+        self._redact, self._redact_named = cache(redact), cache(redact_named)
 
     def alert(self, item: object) -> Alert | None:
         labels = self._pairs(dig_map(item, "labels"), MAX_LABEL_CHARS)
@@ -72,7 +76,8 @@ class _Reader:
         firing = (dig_text(item, "status") or self._status).lower() != "resolved"
         return Alert(
             trigger=self._trigger,
-            fingerprint=redact(dig_text(item, "fingerprint"), 128) or fingerprint_of(labels),
+            fingerprint=redact(dig_text(item, "fingerprint"), _MAX_NAME_CHARS)
+            or fingerprint_of(labels),
             labels=labels,
             annotations=self._pairs(dig_map(item, "annotations"), MAX_ANNOTATION_CHARS),
             firing=firing,
@@ -80,18 +85,17 @@ class _Reader:
             ends_at=None if firing else _instant(dig(item, "endsAt")),
             route=self._route,
             group=self._group,
-            url=self._pair("url", dig_text(item, "generatorURL"), MAX_ANNOTATION_CHARS)[1],
+            url=self._redact(dig_text(item, "generatorURL"), MAX_ANNOTATION_CHARS),
         )
 
     def _pairs(self, written: dict[str, Any], limit: int) -> dict[str, str]:
-        keys = sorted(written, key=lambda key: key not in ("alertname", "namespace", "severity"))
-        pairs = (self._pair(key, dig_text(written, key), limit) for key in keys[:_MAX_PAIRS])
-        return {key: value for key, value in pairs if value}
-
-    def _pair(self, key: str, value: str, limit: int) -> tuple[str, str]:
-        if (key, value) not in self._redacted:
-            self._redacted[key, value] = redact(key, 128), redact_named(key, value, limit)
-        return self._redacted[key, value]
+        keys = [key for key in _VITAL if key in written]
+        keys += [key for key in written if key not in _VITAL]
+        return {
+            self._redact(key, _MAX_NAME_CHARS): value
+            for key in keys[:_MAX_PAIRS]
+            if (value := self._redact_named(key, as_text(written[key]), limit))
+        }
 
 
 def _instant(value: object) -> datetime | None:

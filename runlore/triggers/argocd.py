@@ -27,9 +27,9 @@ _SPELLINGS = {
 }
 # What the name of a stock trigger says, for a body that has nothing else.
 _EVENTS = (
-    ("degraded", {"health": "Degraded"}),
-    ("fail|error", {"phase": "Failed"}),
-    ("deployed|healthy", {"health": "Healthy"}),
+    (r"degraded|(?:un|not\W?)healthy", {"health": "Degraded"}),
+    (r"fail|error", {"phase": "Failed"}),
+    (r"(?<!un)(?<!not)(?<!not\W)deployed|healthy", {"health": "Healthy"}),
 )
 # What Go's templates print for a field that is not there.
 _NO_VALUE = ("<no value>", "<nil>")

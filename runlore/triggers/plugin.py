@@ -1,9 +1,9 @@
 """Fits another package's trigger to a webhook. Its alerts are then read as Alertmanager's are."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from runlore import plugin
+from runlore.clients.plugin import Plugin
 from runlore.config.settings import Limits
 from runlore.domain.errors import InputError, UnavailableError
 from runlore.domain.redaction import redact
@@ -11,11 +11,8 @@ from runlore.triggers.alertmanager import read_group
 from runlore.triggers.webhook import MAX_LABEL_CHARS, Headers, Payload, read_json
 
 
-@dataclass(frozen=True, slots=True)
-class PluginTrigger:
-    name: str
-    adapter: Any
-    signature: None = None
+class PluginTrigger(Plugin):
+    signature = None
 
     def parse(self, body: bytes, headers: Headers, limits: Limits) -> Payload:
         data = read_json(body, limits)
@@ -24,13 +21,8 @@ class PluginTrigger:
         except ValueError as error:
             raise InputError(redact(str(error), MAX_LABEL_CHARS)) from error
         except Exception as error:  # the sender then tries again, and no alert is lost to a bug
-            reason = redact(f"{type(error).__name__}: {error}", MAX_LABEL_CHARS)
-            raise UnavailableError(f"the {self.name} plugin failed: {reason}") from error
+            raise UnavailableError(self.failure(error)) from error
         return read_group({"alerts": alerts}, limits, self.name)
-
-    async def close(self) -> None:
-        if close := getattr(self.adapter, "close", None):
-            await close()
 
 
 def _as_alertmanagers(alert: plugin.Alert) -> dict[str, Any]:

@@ -1,15 +1,20 @@
 """The HTTP client sends credentials to one server only, and says why a read failed."""
 
+import json
+
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from runlore.clients.http import MAX_BODY_BYTES, HttpClient
+from runlore.clients.kubernetes.connect import connect
 from runlore.collectors import log_stores, metrics
 from runlore.config.backends import Backend
 from runlore.config.load import load_settings
+from runlore.config.settings import Kubernetes
 from runlore.domain.errors import InputError, UnavailableError
-from tests.rig.loopback import Response
+from runlore.domain.time import utc_now
+from tests.rig.loopback import Response, serve
 from tests.rig.processes import LOOPBACK, free_port
 
 
@@ -92,3 +97,49 @@ def test_an_empty_section_is_off_and_a_broken_one_says_what_to_set(section, pack
         create(url="http://127.0.0.1:1", token_env="NO_SUCH_TOKEN")
     with pytest.raises(InputError, match=rf"{section}\.headers"):
         create(url="http://127.0.0.1:1", headers={"X-Key": "a\nb"})
+
+
+@pytest.mark.parametrize(("no_proxy", "via"), [("", b'"proxy"'), (LOOPBACK, b'"direct"')])
+async def test_the_environments_proxy_is_used_and_its_netrc_is_not(
+    listen, monkeypatch, tmp_path, no_proxy, via
+):
+    def answering(who):
+        return lambda request: (
+            seen.append((who, request.headers["Authorization"])) or Response(200, who)
+        )
+
+    seen = []
+    (tmp_path / "netrc").write_text("default login me password mine\n")
+    env = {"http_proxy": listen(answering(b'"proxy"')), "no_proxy": no_proxy, "TOKEN": "sesame"}
+    for name, value in (env | {"NETRC": str(tmp_path / "netrc")}).items():
+        monkeypatch.setenv(name, value)
+    await get(listen(answering(b'"direct"')), token_env="TOKEN")
+    assert seen == [(via, "Bearer sesame")]
+
+
+async def test_the_kubernetes_client_also_takes_the_proxy_and_not_the_netrc(monkeypatch, tmp_path):
+    def answering(via):
+        def answer(request):
+            name = f"{via} {request.headers['Authorization']}"
+            return Response(200, json.dumps({"metadata": {"name": name}}).encode())
+
+        return serve(answer)
+
+    with answering("direct") as port, answering("proxy") as proxy:
+        (tmp_path / "netrc").write_text("default login me password mine\n")
+        env = {"http_proxy": f"{LOOPBACK}:{proxy}", "no_proxy": "", "NETRC": f"{tmp_path}/netrc"}
+        for name, value in env.items():
+            monkeypatch.setenv(name, value)
+        config = {
+            "current-context": "a",
+            "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+            "clusters": [{"name": "a", "cluster": {"server": f"http://{LOOPBACK}:{port}"}}],
+            "users": [{"name": "a", "user": {"token": "sesame"}}],
+        }
+        (tmp_path / "config").write_text(json.dumps(config))
+        cluster = await connect(Kubernetes(kubeconfig=tmp_path / "config"), utc_now)
+        try:
+            node = await cluster.get("Node", "n")
+        finally:
+            await cluster.close()
+    assert node["metadata"]["name"] == "proxy Bearer sesame"

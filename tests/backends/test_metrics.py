@@ -174,6 +174,24 @@ async def test_no_series_is_a_gap_that_proves_no_absence(metrics):
     assert (seen.evidence, seen.gaps[0].blinds) == ((), {Kind.METRIC})
 
 
+@pytest.mark.parametrize("has_series", [True, False])
+@pytest.mark.parametrize(
+    ("more", "says"),
+    [
+        ({"warnings": ["store eu is down"]}, "store eu is down"),
+        ({"isPartial": True}, "did not answer"),
+        ({"warnings": ["PromQL info: metric might not be a counter"]}, None),
+    ],
+)
+async def test_a_partial_answer_is_a_gap(source, listen, has_series, more, says):
+    """On a stand-in: a single server is never partly down."""
+    result = [{"metric": {}, "values": [[T0.timestamp(), "0"]]}] * has_series
+    body = json.dumps({"status": "success", "data": {"result": result}} | more).encode()
+    seen = await observe(source("metrics", url=listen(lambda _: Response(200, body))))
+    blinding = [gap.text for gap in seen.gaps if Kind.METRIC in gap.blinds]
+    assert [says in text for text in blinding if "incomplete" in text] == [True] * bool(says)
+
+
 async def test_a_rule_shows_its_own_series_from_before_it_crossed_the_threshold(metrics):
     seen = await observe(metrics, fired_by(ERRORS, namespace="shop", route="/pay", team="a"))
     (piece,) = seen.evidence

@@ -65,6 +65,8 @@ def serve(
             status, body = answer(Request(url.path, dict(parse_qsl(url.query)), self.headers, sent))
             with suppress(ConnectionError, ssl.SSLError):  # A client may stop reading.
                 self.send_response(status)
+                if status == 401:  # Git shows its credentials only when it is challenged.
+                    self.send_header("WWW-Authenticate", 'Basic realm="rig"')
                 self.send_header("Content-Type", content_type)
                 self.send_header("Content-Length", str(len(body)))
                 self.end_headers()

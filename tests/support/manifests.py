@@ -55,7 +55,7 @@ def hosting(manifests, token):
     def answer(request):
         host.requests.append(request)
         if request.headers.get("Authorization") != expected:
-            return Response(403)
+            return Response(401)
         variables = {
             "GIT_PROJECT_ROOT": str(manifests.folder.parent),
             "GIT_HTTP_EXPORT_ALL": "1",

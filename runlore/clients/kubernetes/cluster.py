@@ -1,6 +1,6 @@
 """What every source of cluster data offers. Whatever cannot be read raises UnavailableError."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
@@ -43,8 +43,12 @@ class Cluster(Protocol):
         *,
         labels: Mapping[str, str] | None = None,
         fields: Mapping[str, str] | None = None,
+        unless: Sequence[tuple[str, str]] = (),
     ) -> Listing:
-        """Objects of a kind, each with its `kind` set. No namespace means all of them."""
+        """Objects of a kind, each with its `kind` set. No namespace means all of them.
+
+        One that has any field and value of `unless` is left out.
+        """
 
     async def get(self, kind: str, name: str, namespace: str = "") -> Object | None:
         """None means that it does not exist."""

@@ -5,19 +5,20 @@ Only GET requests are made here.
 """
 
 import asyncio
-import json
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 import aiohttp
 import yaml
 from kubernetes_asyncio import client, config
+from pydantic_core import from_json
 
 from runlore.clients.kubernetes.cluster import LOG_LINES, MAX_ITEMS, Listing, Object, Seen
 from runlore.clients.kubernetes.kinds import BUILT_IN, Api, is_custom_group
 from runlore.clients.kubernetes.watching import Watch
+from runlore.clients.proxies import proxy_for
 from runlore.config.settings import MIB, Kubernetes
 from runlore.domain.documents import dig, dig_list, dig_text
 from runlore.domain.errors import InputError, UnavailableError
@@ -29,6 +30,8 @@ _MAX_RESPONSE_BYTES = 64 * MIB
 _DISCOVERY_LIFETIME = timedelta(minutes=10)
 # Names come from alert labels and from a model, and go into a URL's path.
 _SAFE_NAME = re.compile(r"[A-Za-z0-9][\w.:-]{0,252}")
+# Half of a typical object, and never read. Any that this misses are dropped after parsing.
+_MANAGED_FIELDS = re.compile(rb',"managedFields":\[\{"manager":[^\]]*+\](?=\},"\w)')
 _ABSENT = "runlore-permission-check"
 
 
@@ -48,6 +51,8 @@ class LiveCluster:
     ) -> "LiveCluster":
         """Without a kubeconfig, as the pod's own service account."""
         configuration = client.Configuration()
+        # Or aiohttp would look for a proxy and a .netrc at every request, each in a thread.
+        configuration.trust_env = False
         try:
             if kubeconfig is None:
                 config.load_incluster_config(client_configuration=configuration)
@@ -58,6 +63,7 @@ class LiveCluster:
                     client_configuration=configuration,
                     persist_config=False,
                 )
+            configuration.proxy = configuration.proxy or proxy_for(configuration.host or "")
             return cls(client.ApiClient(configuration), settings.timeout, clock)
         except (config.ConfigException, OSError, yaml.YAMLError, TypeError, ValueError) as error:
             raise InputError(f"the Kubernetes credentials cannot be loaded: {error}") from error
@@ -72,18 +78,20 @@ class LiveCluster:
         *,
         labels: Mapping[str, str] | None = None,
         fields: Mapping[str, str] | None = None,
+        unless: Sequence[tuple[str, str]] = (),
     ) -> Listing:
         api = await self._api_for(kind)
         query = {"limit": str(_PAGE)}
-        for parameter, selector in (("labelSelector", labels), ("fieldSelector", fields)):
-            if selector:
-                query[parameter] = ",".join(f"{key}={value}" for key, value in selector.items())
+        if labels:
+            query["labelSelector"] = ",".join(f"{key}={value}" for key, value in labels.items())
+        if terms := [*map("=".join, (fields or {}).items()), *map("!=".join, unless)]:
+            query["fieldSelector"] = ",".join(terms)
         items: list[Object] = []
         while len(items) < MAX_ITEMS:
             status, body = await self._request(api.path(_safe(namespace)), query)
             if status == 403 and kind in self._custom:
                 self._refused.add(kind)
-            page = await _parse(status, body)
+            page = _parse(status, body)
             items += (_labelled(item, kind, api) for item in dig_list(page, "items"))
             query["continue"] = dig_text(page, "metadata", "continue")
             if not query["continue"]:
@@ -93,7 +101,7 @@ class LiveCluster:
     async def get(self, kind: str, name: str, namespace: str = "") -> Object | None:
         api = await self._api_for(kind)
         status, body = await self._request(f"{api.path(_safe(namespace))}/{_safe(name)}", {})
-        return None if status == 404 else _labelled(await _parse(status, body), kind, api)
+        return None if status == 404 else _labelled(_parse(status, body), kind, api)
 
     async def logs(self, namespace: str, pod: str, container: str, *, previous: bool) -> str:
         # `limitBytes` would drop the newest lines, which are the ones that matter.
@@ -116,7 +124,7 @@ class LiveCluster:
     async def watch(self, kind: str, namespace: str = "") -> AsyncIterator[tuple[Seen, Object]]:
         async def page(path: str, query: Mapping[str, str]) -> Object | None:
             status, body = await self._request(path, query)
-            return None if status == 404 else await _parse(status, body)
+            return None if status == 404 else _parse(status, body)
 
         async for seen, item in Watch(self.api, page, kind, _safe(namespace)).run():
             if item and kind not in BUILT_IN and kind not in self._custom:
@@ -160,7 +168,7 @@ class LiveCluster:
         async with self._discovering:
             if self._discovered_at and self._clock() - self._discovered_at < _DISCOVERY_LIFETIME:
                 return
-            groups = dig_list(await _parse(*await self._request("/apis", {})), "groups")
+            groups = dig_list(_parse(*await self._request("/apis", {})), "groups")
             versions = [
                 dig_text(group, "preferredVersion", "groupVersion")
                 for group in groups
@@ -173,7 +181,7 @@ class LiveCluster:
 
     async def _kinds_of(self, version: str) -> dict[str, Api]:
         try:
-            listed = await _parse(*await self._request(f"/apis/{version}", {}))
+            listed = _parse(*await self._request(f"/apis/{version}", {}))
         except UnavailableError:
             return {}  # an aggregated API that is down must not hide the others
         resources = {dig_text(item, "name"): item for item in dig_list(listed, "resources")}
@@ -196,12 +204,12 @@ class LiveCluster:
                     _preload_content=False,
                 )
                 async with response:
-                    body = bytearray()
+                    chunks, size = [], 0
                     async for chunk in response.content.iter_any():
-                        body += chunk
-                        if len(body) > _MAX_RESPONSE_BYTES:
+                        chunks.append(chunk)
+                        if (size := size + len(chunk)) > _MAX_RESPONSE_BYTES:
                             raise UnavailableError("the answer is larger than 64 MiB")
-                    return response.status, bytes(body)
+                    return response.status, b"".join(chunks)
         except TimeoutError as error:
             wait = format_duration(self._timeout)
             raise UnavailableError(f"the Kubernetes API timed out after {wait}") from error
@@ -215,12 +223,13 @@ def _safe(name: str) -> str:
     return name
 
 
-async def _parse(status: int, body: bytes) -> Object:
+def _parse(status: int, body: bytes) -> Object:
     if status != 200:
         raise _refusal(status, body)
     try:
-        data = json.loads(body) if len(body) < MIB else await asyncio.to_thread(json.loads, body)
-    except (ValueError, RecursionError):
+        # In a thread it would hold the interpreter lock just the same.
+        data = from_json(_MANAGED_FIELDS.sub(b"", body))
+    except ValueError:
         data = None
     if not isinstance(data, dict) or not data:
         raise UnavailableError("the Kubernetes API's answer is empty or is not JSON")
@@ -229,8 +238,8 @@ async def _parse(status: int, body: bytes) -> Object:
 
 def _refusal(status: int, body: bytes) -> UnavailableError:
     try:
-        message: Any = dig(json.loads(body), "message")
-    except (ValueError, RecursionError):
+        message: Any = dig(from_json(body), "message")
+    except ValueError:
         message = None
     if status == 403:
         # The server's own text repeats for every kind; this lets the gaps be told as one.

@@ -1,7 +1,7 @@
 """A cluster read from files. What the files lack is "could not look", never "is not there"."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -47,6 +47,7 @@ class SnapshotCluster:
         *,
         labels: Mapping[str, str] | None = None,
         fields: Mapping[str, str] | None = None,
+        unless: Sequence[tuple[str, str]] = (),
     ) -> Listing:
         items = [
             item
@@ -54,6 +55,7 @@ class SnapshotCluster:
             if namespace in ("", home)
             and (labels or {}).items() <= dig_map(item, "metadata", "labels").items()
             and all(_field(item, path) == value for path, value in (fields or {}).items())
+            and all(_field(item, path) != value for path, value in unless)
         ]
         return Listing(items[:MAX_ITEMS], cut=len(items) > MAX_ITEMS)
 

@@ -13,7 +13,7 @@ from runlore.collectors.aws.capacity import examine_eks, examine_groups
 from runlore.collectors.aws.inquiry import LEAD, Inquiry
 from runlore.collectors.aws.instances import examine, find_machines, involved_nodes
 from runlore.collectors.aws.links import Estate, link
-from runlore.collectors.aws.telling import readings_of_calls, readings_of_health, write
+from runlore.collectors.aws.notes import readings_of_calls, readings_of_health, write
 from runlore.collectors.aws.trail import ACTION, Trail
 from runlore.domain.documents import dig_text
 from runlore.domain.errors import InputError, UnavailableError

@@ -2,20 +2,17 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from runlore.clients.kubernetes.cluster import Cluster, Object
-from runlore.collectors.gitops import argocd, commits, flux, telling
-from runlore.collectors.gitops.commits import Comparison
-from runlore.collectors.gitops.history import Delivery, span_of
+from runlore.collectors.gitops import argocd, flux, notes
+from runlore.collectors.gitops.baseline import since_healthy
+from runlore.collectors.gitops.history import Delivery, Suspect, span_of
 from runlore.collectors.gitops.managers import Finder
 from runlore.collectors.gitops.repositories import Repository
-from runlore.collectors.gitops.telling import Suspect
 from runlore.collectors.kubernetes import objects
 from runlore.config.gitops import GitOps
-from runlore.domain.changes import RECENT
 from runlore.domain.documents import dig_text
 from runlore.domain.errors import InputError, RunLoreError
 from runlore.domain.evidence import Kind, Scope
@@ -23,12 +20,9 @@ from runlore.domain.model import Reading, Tool, ToolSpec
 from runlore.domain.notebook import Notebook
 from runlore.domain.redaction import redact
 from runlore.domain.refs import Ref
-from runlore.domain.text import plural
 
 _MAX_PARTIES = 3
 _MAX_SUSPECTS = 4
-# A commit that is merged without a new date has usually waited less than this for its review.
-_SLOWEST_DEPLOY = timedelta(days=1)
 
 _DIFF_TOOL = ToolSpec(
     "git_diff",
@@ -45,16 +39,16 @@ class GitOpsCollector:
         self.timeout = settings.timeout
         self._cluster = cluster
         self._engine = settings.engine
-        self._repositories = [Repository(listed, folder) for listed in settings.repos]
+        self.repositories = [Repository(listed, folder) for listed in settings.repos]
 
     async def collect(self, notebook: Notebook) -> None:
         if Kind.CHANGE not in notebook.covered:  # the alert is from another cluster
-            telling.note_reported(notebook)
+            notes.note_reported(notebook)
             return
         gaps: list[str] = []
         suspects = await self._suspects(notebook.scope, gaps)
         if not suspects:
-            telling.note_reported(notebook)
+            notes.note_reported(notebook)
         for gap in gaps:
             notebook.gap(gap, Kind.CHANGE)
         if not any(suspect.span.is_recent for suspect in suspects):
@@ -62,19 +56,22 @@ class GitOpsCollector:
         await asyncio.gather(*(self._note(notebook, suspect) for suspect in suspects))
 
     async def tools(self, scope: Scope) -> Sequence[Tool]:
-        suspects = await self._suspects(scope, []) if self._repositories else []
+        suspects = await self._suspects(scope, []) if self.repositories else []
         readable = [(s, found) for s in suspects if (found := self._repository_of(s))]
 
         async def git_diff(arguments: Mapping[str, Any]) -> list[Reading]:
             file = dig_text(dict(arguments), "file")
-            compared = [(s, (await _compare(s, found, scope))[0]) for s, found in readable]
+            compared = [
+                (suspect, (await since_healthy(suspect, repository, scope.onset)).comparison)
+                for suspect, repository in readable
+            ]
             if file and not any(file in comparison.files for _, comparison in compared):
                 raise InputError("that file has not changed; call this without one for the list")
             return [
                 Reading(
                     "git_diff",
                     str(suspect.manager),
-                    redact(await comparison.diff(file) if file else telling.listing(comparison)),
+                    redact(await comparison.diff(file) if file else notes.listing(comparison)),
                 )
                 for suspect, comparison in compared
                 if (file in comparison.files if file else comparison.files)
@@ -83,11 +80,10 @@ class GitOpsCollector:
         return [Tool(_DIFF_TOOL, git_diff)] if readable else []
 
     async def check(self) -> str:
-        await asyncio.gather(*(repository.check() for repository in self._repositories))
-        return plural(len(self._repositories), "repository", "repositories")
+        return "; ".join([await repository.check() for repository in self.repositories])
 
     async def close(self) -> None:
-        await asyncio.gather(*(repository.close() for repository in self._repositories))
+        await asyncio.gather(*(repository.close() for repository in self.repositories))
 
     async def _suspects(self, scope: Scope, gaps: list[str]) -> list[Suspect]:
         finder = Finder(self._cluster, self._engine, gaps)
@@ -118,54 +114,25 @@ class GitOpsCollector:
 
     async def _note(self, notebook: Notebook, suspect: Suspect) -> None:
         if suspect.delivery.chart:
-            telling.note_chart(notebook, suspect)
+            notes.note_chart(notebook, suspect)
             return
         repository, is_told = self._repository_of(suspect), False
         try:
             if repository:
-                comparison, is_recent = await _compare(suspect, repository, notebook.scope)
-                await telling.note_commits(notebook, suspect, comparison, is_recent=is_recent)
+                difference = await since_healthy(suspect, repository, notebook.onset)
+                await notes.note_commits(notebook, suspect, difference)
                 is_told = True
             elif suspect.span.is_recent:
-                notebook.gap(telling.why_unread(suspect))
+                notebook.gap(notes.why_unread(suspect))
         except RunLoreError as error:
             blinds = [Kind.CHANGE] * suspect.span.is_recent
             notebook.gap(f"Could not read the commits of {suspect.manager}: {error}.", *blinds)
             notebook.failed.add(self.name)
         finally:
             if not is_told:  # at the deadline too
-                telling.note_revisions(notebook, suspect)
+                notes.note_revisions(notebook, suspect)
 
     def _repository_of(self, suspect: Suspect) -> Repository | None:
         if not suspect.span.current.commit or suspect.delivery.chart:
             return None
-        return next((r for r in self._repositories if r.is_at(suspect.delivery.url)), None)
-
-
-async def _compare(
-    suspect: Suspect, repository: Repository, scope: Scope
-) -> tuple[Comparison, bool]:
-    """With whether the difference is recent."""
-    span, git = suspect.span, repository.git
-    head, base = span.current.commit, span.healthy.commit if span.healthy else ""
-    await repository.have([head, base] if base else [head])
-    paths = await commits.paths_read(git, head, suspect.delivery.paths)
-    if base:
-        comparison = await commits.compare(git, base, head, paths)
-        # The last deploy before the fault may have been another workload's, and hide its own.
-        older = span.settled.commit if span.settled else ""
-        if older and not await comparison.naming(suspect.names):
-            await repository.have([older])
-            wider = await commits.compare(git, older, head, paths)
-            if await wider.naming(suspect.names):
-                comparison = wider
-        if comparison.files:
-            return comparison, span.is_recent
-    # The engine has forgotten the revision before, or that differs only in other paths.
-    earlier, is_recent = await commits.base_before(git, head, paths, scope.onset - RECENT)
-    comparison = await commits.compare(git, earlier, head, paths)
-    if span.at is None:  # so only the commits' own times can show that they are old
-        is_recent &= any(
-            not c.at or c.at >= scope.onset - _SLOWEST_DEPLOY for c in comparison.commits
-        )
-    return comparison, span.is_recent and (is_recent or not (base or span.current.succeeded))
+        return next((r for r in self.repositories if r.is_at(suspect.delivery.url)), None)

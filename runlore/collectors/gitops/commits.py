@@ -92,8 +92,14 @@ async def base_before(
     return (parents[-1] if parents else head), bool(recent)
 
 
+async def before_those_since(git: Git, head: str, paths: Sequence[str], since: datetime) -> str:
+    """The commit before the changes made since then, or nothing if there are none."""
+    newer = [c for c in await _log(git, head, paths) if c.at and c.at > since and c.parent]
+    return newer[-1].parent if newer else ""
+
+
 async def paths_read(git: Git, head: str, written: Sequence[str]) -> list[str]:
-    """These paths, and what their kustomizations take from outside them. None means everything."""
+    """These paths, and what their kustomizations take from outside them. Empty for everything."""
     paths = [*dict.fromkeys(map(_inside, written))][:_MAX_PATHS]
     if "" in paths or not await git.run("ls-tree", head, "--", *paths, env=_LITERAL):
         return []  # an artifact's paths may not be the repository's

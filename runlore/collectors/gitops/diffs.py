@@ -38,7 +38,8 @@ def shown_lines(file: str, diff: str, *, is_cut: bool = False) -> str:
     shown = [f"--- {file}"]
     for before, number in zip([None, *kept], kept[:_MAX_LINES], strict=False):
         shown += ["..."] * (before not in (None, number - 1))
-        shown.append(lines[number][0] + _clean(lines[number][1:], is_hidden=number in hidden))
+        is_hidden = number in hidden or _is_given_away_above(lines, number)
+        shown.append(lines[number][0] + _clean(lines[number][1:], is_hidden=is_hidden))
     return "\n".join(shown + ["[cut]"] * (len(kept) > _MAX_LINES or is_cut))
 
 
@@ -48,6 +49,15 @@ def _clean(line: str, *, is_hidden: bool) -> str:
     if key := _KEY.match(line):
         return redact(key["lead"], _MAX_LINE_CHARS) + REDACTED * bool(key["value"])
     return " " * _indent(line) + REDACTED
+
+
+def _is_given_away_above(lines: list[str], number: int) -> bool:
+    """Whatever the file's syntax, redaction finds more in it when it also sees the line before."""
+    sign, line = lines[number][0], lines[number][1:]
+    other = "+" if sign == "-" else "-"
+    above = next((earlier[1:] for earlier in reversed(lines[:number]) if earlier[0] != other), "")
+    parts = [text[:_MAX_LINE_CHARS] for text in (above, line)]
+    return redact("\n".join(parts)).count(REDACTED) > sum(redact(p).count(REDACTED) for p in parts)
 
 
 def _hidden(lines: list[str], is_cut: bool) -> set[int]:

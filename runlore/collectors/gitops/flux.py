@@ -1,6 +1,8 @@
 """What a Kustomization or a HelmRelease has deployed, and from where."""
 
 from dataclasses import replace
+from datetime import datetime
+from itertools import pairwise
 
 from runlore.clients.kubernetes.cluster import Cluster, Object
 from runlore.clients.kubernetes.gitops_kinds import QUALIFIED
@@ -70,18 +72,17 @@ def _release(version: str, values: str) -> str:
 
 def _deploys(item: Object, artifact: Object) -> tuple[Deploy, ...]:
     status, ready = dig_map(item, "status"), objects.condition(item, "Ready")
-    # An entry is used again when the same manifests come back.
     history = sorted(
         dig_list(status, "history"), key=lambda e: dig_text(e, "lastReconciled"), reverse=True
     )
     recorded = [
         Deploy(
             dig_text(entry, "metadata", "revision"),
-            objects.time_at(entry, "firstReconciled"),
+            _applied_at(entry, before),
             dig_text(entry, "lastReconciledStatus").endswith("Succeeded"),
             dig_text(entry, "metadata", "originRevision"),
         )
-        for entry in reversed(history)
+        for before, entry in pairwise([Object(), *reversed(history)])
     ]
     deploys = [deploy for deploy in recorded if deploy.revision]
     applied, attempted = (dig_text(status, f"last{k}Revision") for k in ("Applied", "Attempted"))
@@ -96,6 +97,14 @@ def _deploys(item: Object, artifact: Object) -> tuple[Deploy, ...]:
     if origin := dig_text(status, "lastAppliedOriginRevision"):
         origins[applied] = origin
     return tuple(replace(d, origin=d.origin or origins.get(d.revision, "")) for d in deploys)
+
+
+def _applied_at(entry: Object, before: Object) -> datetime | None:
+    """An entry is used again when the same manifests come back, and keeps its first time."""
+    first = objects.time_at(entry, "firstReconciled")
+    displaced = objects.time_at(before, "lastReconciled")
+    is_change = entry.get("digest") != before.get("digest")
+    return max(first, displaced) if first and displaced and is_change else first
 
 
 async def _origin(

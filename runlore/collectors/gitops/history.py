@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from runlore.domain.changes import RECENT
-from runlore.domain.notebook import ONSET_LEAD
+from runlore.domain.evidence import Party
+from runlore.domain.notebook import ONSET_LEAD, Place
+from runlore.domain.refs import Ref
 
 # `main@sha1:HEX`, `sha1:HEX`, the legacy `main/HEX`, or bare. An OCI digest is no commit.
 _COMMIT = re.compile(r"(?:.*sha1:([0-9a-f]{7,40})|(?:.*/)?([0-9a-f]{40})|([0-9a-f]{7,12}))")
@@ -52,6 +54,22 @@ class Span:
     is_recent: bool
     # What was there before all the recent deploys, where that is older than `healthy`.
     settled: Deploy | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    """What one manager has lately done to one party."""
+
+    party: Party
+    manager: Ref
+    # A file that has one of these in it is about the party.
+    names: tuple[str, ...]
+    delivery: Delivery
+    span: Span
+
+    @property
+    def place(self) -> Place:
+        return Place(self.manager, self.party.ref, self.party.relation)
 
 
 def span_of(deploys: tuple[Deploy, ...], onset: datetime, *, success_is_health: bool) -> Span:

@@ -9,7 +9,7 @@ from pathlib import Path
 from runlore.clients.git import Git, Remote
 from runlore.config import gitops
 from runlore.config.fields import read_secret
-from runlore.domain.errors import UnavailableError
+from runlore.domain.errors import RunLoreError, UnavailableError
 
 # Commits fetched behind a revision: days of a busy repository.
 _DEPTH = 200
@@ -19,9 +19,15 @@ _URL = re.compile(
 )
 
 
+class MissingCommitError(UnavailableError):
+    """The host answers and does not have it, as after a force push."""
+
+
 class Repository:
     def __init__(self, settings: gitops.Repository, root: Path) -> None:
         self._settings = settings
+        # Without any credentials that are written into it.
+        self.url = Remote.at(settings.url).url
         self.git = Git(root / hashlib.sha256(settings.url.encode()).hexdigest()[:16])
         self._fetching: asyncio.Task[None] | None = None
 
@@ -34,10 +40,14 @@ class Repository:
         parts = ("host", "path", "port") if over_http else ("host", "path")
         return ours.group(*parts) == theirs.group(*parts)
 
-    async def check(self) -> None:
-        remote = self._remote()
-        await self.git.init(bare=True)
-        await self.git.run("ls-remote", "--", remote.url, "HEAD", env=remote.environment())
+    async def check(self) -> str:
+        try:
+            remote = self._remote()
+            await self.git.init(bare=True)
+            await self.git.run("ls-remote", "--", remote.url, "HEAD", env=remote.environment())
+        except RunLoreError as error:
+            raise UnavailableError(f"{self.url}: {error}") from error
+        return f"{self.url} can be read"
 
     async def have(self, commits: Sequence[str]) -> None:
         """A fetch outlives the deadline of whoever began it, so that the next incident has it."""
@@ -67,7 +77,7 @@ class Repository:
             everything = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
             await self.git.run(*fetch, "--", remote.url, *everything, env=env)
         if not await self._has(commit):
-            raise UnavailableError(f"the repository has no commit {commit[:12]}")
+            raise MissingCommitError(f"the repository has no commit {commit[:12]}")
 
     async def _has(self, commit: str) -> bool:
         return await self.git.ask("cat-file", "-e", f"{commit}^{{commit}}") is not None

@@ -12,7 +12,6 @@ from runlore.collectors.kubernetes.scene import NAMESPACED_KINDS, Member, Scene
 from runlore.domain.documents import dig_int, dig_list, dig_map, dig_text
 from runlore.domain.errors import UnavailableError
 from runlore.domain.evidence import Kind, Party, Relation
-from runlore.domain.redaction import redact_named
 from runlore.domain.refs import RULE, Ref
 from runlore.domain.subjects import subject_of
 
@@ -121,17 +120,11 @@ def parties(scene: Scene) -> tuple[Party, ...]:
 
 def _party(scene: Scene, member: Member) -> Party:
     pods = sorted(member.pods, key=lambda pod: not is_troubled(scene, pod))[:_MAX_PARTY_PODS]
-    labels = [dig_map(p, "metadata", "labels") for p in pods or [objects.pod_template(member.item)]]
     return Party(
         member.ref,
         member.relation,
         pods=tuple(map(objects.name_of, pods)),
         nodes=tuple(dict.fromkeys(filter(None, (dig_text(p, "spec", "nodeName") for p in pods)))),
-        pod_labels={
-            str(key): redact_named(str(key), str(value), 100)
-            for key, value in labels[0].items()
-            if all(other.get(key) == value for other in labels)
-        },
     )
 
 

@@ -16,6 +16,9 @@ CONTROLLERS = ("Deployment", "StatefulSet", "DaemonSet", "CronJob", "Job")
 
 # Their objects come and go; what owns them is what an incident is about.
 _PASSING = ("Pod", "ReplicaSet", "Job")
+# Most events only say that a step of a rollout went well.
+_ROUTINE = "Scheduled Pulling Pulled SuccessfulCreate SuccessfulDelete ScalingReplicaSet"
+_UNREAD = {"Event": [("reason", reason) for reason in _ROUTINE.split()]}
 
 
 class Inventory:
@@ -97,7 +100,7 @@ class Inventory:
 
     async def _load(self, cluster: Cluster, kind: str) -> None:
         try:
-            listing = await cluster.list(kind, self.namespace)
+            listing = await cluster.list(kind, self.namespace, unless=_UNREAD.get(kind, ()))
         except UnavailableError as error:
             self.unreadable[kind] = str(error)
             return

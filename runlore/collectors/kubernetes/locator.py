@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from runlore.clients.kubernetes.cluster import Cluster, Object
 from runlore.collectors.kubernetes.inventory import CONTROLLERS, Inventory
 from runlore.collectors.kubernetes.objects import controller_of, name_of, ref_of
+from runlore.collectors.sharing import Shared
 from runlore.domain.documents import dig_list, dig_text
 from runlore.domain.errors import UnavailableError
 from runlore.domain.refs import Ref
@@ -17,6 +18,8 @@ from runlore.domain.subjects import owner_by_shape
 _DEADLINE_SECONDS = 3
 # For more, one list of the namespace's pods costs less than a request for each.
 _PODS_BY_NAME = 5
+# A storm's payloads share that list. A pod keeps its owner, and no rule fires on one this young.
+_LIST_SECONDS = 2
 _NAME = r"[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?"
 _NO_NAMESPACE = re.compile(
     r".{1,2}|\d.*|.*\..*|(pod|deploy(ment)?|(stateful|daemon)set|(cron)?job|node|sts)s?"
@@ -27,6 +30,10 @@ class KubernetesLocator:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._census: asyncio.Task[dict[str, list[Ref]]] | None = None
+        self._namespaces = Shared(_LIST_SECONDS)
+
+    async def close(self) -> None:
+        await self._namespaces.close()
 
     async def owners(self, refs: Sequence[Ref]) -> Mapping[Ref, Ref]:
         found = {ref: owner_by_shape(ref) for ref in refs}
@@ -71,9 +78,13 @@ class KubernetesLocator:
     async def _inventory(self, namespace: str, refs: Sequence[Ref]) -> Inventory:
         """No more of the namespace than it takes to name these objects' owners."""
         inventory, pods = Inventory(namespace), [ref.name for ref in refs if ref.kind == "Pod"]
-        if len(pods) > _PODS_BY_NAME:
+
+        async def whole() -> Inventory:
             await inventory.load(self._cluster, ("Pod", *CONTROLLERS))
             return inventory
+
+        if len(pods) > _PODS_BY_NAME:
+            return await self._namespaces.get(namespace, whole)
         for named in await asyncio.gather(*(self._list("Pod", namespace, pod) for pod in pods)):
             inventory.add(named)
         if not all(_names_its_workload(inventory.find(ref)) for ref in refs):

@@ -104,10 +104,16 @@ async def _fetch(scene: Scene, member: Member, log: _Log) -> None:
             return None
         return await asyncio.to_thread(parse_records, text, scene.notebook.now)
 
-    if log.ended and "terminated" not in dig_map(log.status, "state"):
+    if not log.ended or "terminated" in dig_map(log.status, "state"):
+        log.current = await read(previous=False)
+    elif log.is_running:
         log.current, log.previous = await asyncio.gather(read(previous=False), read(previous=True))
     else:
-        log.current = await read(previous=False)
+        # While it backs off, both are the log of the run that ended. This one stays so if the
+        # container has been started again meanwhile.
+        log.previous = await read(previous=True)
+        if not log.previous:
+            log.current = await read(previous=False)
 
 
 def _read_all(scene: Scene, logs: list[_Log], baseline: list[_Log]) -> list[list[Complaint]]:

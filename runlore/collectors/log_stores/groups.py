@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from runlore.collectors.log_stores.search import Entry
+from runlore.collectors.log_stores.search import Line
 from runlore.domain.evidence import Kind, Party, Target, Weight
 from runlore.domain.logs.lines import Level
 from runlore.domain.logs.reading import Run, read_log
@@ -33,11 +33,11 @@ class Group:
 
 
 def grouped(
-    entries: Sequence[Entry], party: Party, now: datetime, least: Level = Level.WARN
+    lines: Sequence[Line], party: Party, now: datetime, least: Level = Level.WARN
 ) -> dict[str, Group]:
     groups: dict[str, Group] = {}
     texts: dict[tuple[str, str], str] = {}
-    for at, pod, record in sorted(_records(entries, now), key=lambda found: found[0]):
+    for at, pod, record in sorted(_records(lines, now), key=lambda found: found[0]):
         if record.level < least or not record.message:
             continue
         where = Ref("Pod", pod, party.ref.namespace) if pod else party.ref
@@ -59,19 +59,19 @@ def _signal_text(message: str, place: Place, now: datetime) -> str:
     return scratch.signals[0].text
 
 
-def _records(entries: Sequence[Entry], now: datetime) -> Iterator[tuple[datetime, str, Record]]:
-    bursts: dict[tuple[str, str], list[list[Entry]]] = defaultdict(list)
-    for entry in entries:
-        own = bursts[entry.pod, entry.container]
-        if not own or entry.nanoseconds - own[-1][-1].nanoseconds > _TOGETHER_NANOSECONDS:
+def _records(lines: Sequence[Line], now: datetime) -> Iterator[tuple[datetime, str, Record]]:
+    bursts: dict[tuple[str, str], list[list[Line]]] = defaultdict(list)
+    for line in lines:
+        own = bursts[line.pod, line.container]
+        if not own or line.nanoseconds - own[-1][-1].nanoseconds > _TOGETHER_NANOSECONDS:
             own.append([])
-        own[-1].append(entry)
+        own[-1].append(line)
     for (pod, _), own in bursts.items():
         for burst in own:
             # As the kubelet serves a log when it is asked for timestamps.
             log = "\n".join(
-                f"{entry.at:%Y-%m-%dT%H:%M:%S.%fZ} {line}"
-                for entry in burst
-                for line in entry.text.split("\n")
+                f"{line.at:%Y-%m-%dT%H:%M:%S.%fZ} {text}"
+                for line in burst
+                for text in line.text.split("\n")
             )
             yield from ((record.at or now, pod, record) for record in parse_records(log, now))

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from runlore.collectors.log_stores.groups import Group, grouped
-from runlore.collectors.log_stores.search import Entry, Page, Search
+from runlore.collectors.log_stores.search import Line, Page, Search
 from runlore.collectors.log_stores.store import Store
 from runlore.collectors.querying import pod_pattern
 from runlore.domain.errors import UnavailableError
@@ -59,18 +59,18 @@ class History:
         """Raises UnavailableError only if nothing at all could be read."""
         recent = self._search(is_baseline=False)
         page = await self.store.find(recent)
-        entries, self.lines, self.is_cut = [*page.entries], len(page.entries), page.is_cut
-        await self._group(entries)
+        lines, self.lines, self.is_cut = [*page.lines], len(page.lines), page.is_cut
+        await self._group(lines)
         if page.is_cut:
-            end = entries[0].at if entries else recent.end
+            end = lines[0].at if lines else recent.end
             rest = replace(recent, end=end, words=_TROUBLE, or_severe=True)
             if more := await self._find(rest, "older lines of the incident"):
-                entries, self.is_cut = [*more.entries, *entries], more.is_cut
-                await self._group(entries)
+                lines, self.is_cut = [*more.lines, *lines], more.is_cut
+                await self._group(lines)
         baseline = await self._find(self._search(is_baseline=True), "the time before the incident")
         if baseline:
-            self.earlier_lines = len(baseline.entries)
-            await self._group([*baseline.entries, *entries])
+            self.earlier_lines = len(baseline.lines)
+            await self._group([*baseline.lines, *lines])
             old = await asyncio.to_thread(_already_there, self.groups, self.scope.onset)
             unseen = Age.UNKNOWN if baseline.is_cut else Age.NEW
             self.ages = {text: Age.OLD if text in old else unseen for text in self.groups}
@@ -80,16 +80,16 @@ class History:
         # Words that survive masking are in every occurrence, and are no secret.
         runs = re.findall(r"[A-Za-z]+(?: [A-Za-z]+)*", re.sub(r"<\w+>|\[\w+\]", ",", group.text))
         words = max((run for run in runs if run in group.record.text), key=len, default="")
-        line = next((line for line in group.record.text.split("\n") if words in line), "")
+        sought = next((text for text in group.record.text.split("\n") if words in text), "")
         search = replace(self._search(is_baseline=True), words=words)
         if not words or not (page := await self._find(search, "the time before the incident")):
             return
         # The rest of a trace does not come with it, so the lines are compared one by one.
-        alone = [Entry(0, group.place.object.name, "", line)]
-        apart = [replace(entry, container=str(n)) for n, entry in enumerate(page.entries)]
+        alone = [Line(0, group.place.object.name, "", sought)]
+        apart = [replace(line, container=str(n)) for n, line in enumerate(page.lines)]
         ours, theirs = [
-            await asyncio.to_thread(grouped, entries, self.party, self.scope.now, Level.INFO)
-            for entries in (alone, apart)
+            await asyncio.to_thread(grouped, lines, self.party, self.scope.now, Level.INFO)
+            for lines in (alone, apart)
         ]
         if theirs.keys() & {group.text, *ours}:
             self.ages[group.text] = Age.OLD
@@ -111,8 +111,8 @@ class History:
             self.gaps.append(f"Could not read the logs of {self.party.ref} for {what}: {reason}.")
             return None
 
-    async def _group(self, entries: list[Entry]) -> None:
-        self.groups = await asyncio.to_thread(grouped, entries, self.party, self.scope.now)
+    async def _group(self, lines: list[Line]) -> None:
+        self.groups = await asyncio.to_thread(grouped, lines, self.party, self.scope.now)
 
 
 def _already_there(groups: Mapping[str, Group], onset: datetime) -> set[str]:

@@ -48,7 +48,7 @@ class Row:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class Line:
     nanoseconds: int
     pod: str
     container: str
@@ -62,7 +62,7 @@ class Entry:
 @dataclass(frozen=True, slots=True)
 class Page:
     # Oldest first.
-    entries: Sequence[Entry]
+    lines: Sequence[Line]
     # Whether older lines may have been left out.
     is_cut: bool
 

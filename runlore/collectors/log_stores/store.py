@@ -12,8 +12,8 @@ from runlore.collectors.log_stores.loki import Loki
 from runlore.collectors.log_stores.search import (
     LIMIT,
     Dialect,
-    Entry,
     Layout,
+    Line,
     Page,
     Row,
     Search,
@@ -70,22 +70,22 @@ class Store:
         is_cut = False
         for layout in [self._layout] if self._layout else layouts:
             rows = await dialect.rows(self._http, search, layout)
-            entries = await asyncio.to_thread(_entries, rows, search, layout, layouts)
+            lines = await asyncio.to_thread(_lines, rows, search, layout, layouts)
             is_cut |= len(rows) >= LIMIT
-            if entries:
+            if lines:
                 self._layout = layout
-                return Page(entries, len(rows) >= LIMIT)
+                return Page(lines, len(rows) >= LIMIT)
         return Page((), is_cut)
 
 
-def _entries(
+def _lines(
     rows: list[Row], search: Search, layout: Layout, layouts: Sequence[Layout]
-) -> list[Entry]:
+) -> list[Line]:
     """Without the lines that say they are of another pod, whatever the store made of the query."""
     surer = layouts[: layouts.index(layout)]
     start, end = nanoseconds(search.start), nanoseconds(search.end)
     pods = re.compile(search.pods or ".*")
-    entries = []
+    lines = []
     for row in sorted(rows, key=lambda row: row.nanoseconds):
         field = row.fields.get
         # A program's own `namespace` field does not outrank the shipper's.
@@ -98,8 +98,8 @@ def _entries(
         if is_asked_for and not is_foreign and start <= row.nanoseconds < end:
             text = _RUNTIME_PREFIX.sub("", row.text).rstrip()
             text = REDACTED if _KEY_MATERIAL.fullmatch(text) else text
-            entries.append(Entry(row.nanoseconds, pod, field(layout.container, ""), text))
-    return entries[-LIMIT:]
+            lines.append(Line(row.nanoseconds, pod, field(layout.container, ""), text))
+    return lines[-LIMIT:]
 
 
 def _dialects(settings: Logs) -> list[Dialect]:

@@ -52,8 +52,8 @@ def log_tools(store: Store, scope: Scope, namespaces: Sequence[str]) -> list[Too
 
 def _readings(page: Page, party: Party, scope: Scope, wanted: str) -> list[Reading]:
     """Matched again once redacted, so that a search cannot spell out a secret."""
-    entries = [e for e in page.entries if wanted.casefold() in redact(e.text).casefold()]
-    groups = [*grouped(entries, party, scope.now, Level.INFO).values()]
+    lines = [line for line in page.lines if wanted.casefold() in redact(line.text).casefold()]
+    groups = [*grouped(lines, party, scope.now, Level.INFO).values()]
     groups.sort(key=lambda group: (group.record.level, len(group.times)), reverse=True)
     readings = [
         Reading(

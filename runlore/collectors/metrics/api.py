@@ -45,6 +45,8 @@ class Window:
 class Series:
     labels: Mapping[str, str]
     points: tuple[Point, ...]
+    # Why the answer that it came in may lack other series or points.
+    warning: str = ""
 
     @property
     def name(self) -> str:
@@ -71,40 +73,57 @@ class Prometheus:
 
     async def metric_names(self, selector: str, window: Window) -> list[str]:
         span = {"start": _seconds(window.start), "end": _seconds(window.end)}
-        names = await self._data("/api/v1/label/__name__/values", {"match[]": selector, **span})
+        answer = await self._answer("/api/v1/label/__name__/values", {"match[]": selector, **span})
+        names = answer["data"]
         return sorted(map(str, names)) if isinstance(names, list) else []
 
     async def rules(self, name: str) -> list[dict[str, Any]]:
         """Older servers and vmalert ignore the filter, and list every rule."""
-        data = await self._data("/api/v1/rules", {"type": "alert", "rule_name[]": name})
-        rules = (rule for group in dig_list(data, "groups") for rule in dig_list(group, "rules"))
+        answer = await self._answer("/api/v1/rules", {"type": "alert", "rule_name[]": name})
+        groups = dig_list(answer, "data", "groups")
+        rules = (rule for group in groups for rule in dig_list(group, "rules"))
         return [rule for rule in rules if rule.get("name") == name]
 
     async def close(self) -> None:
         await self._http.close()
 
     async def _series(self, path: str, params: Mapping[str, str]) -> list[Series]:
-        return await asyncio.to_thread(_series_in, await self._data(path, params))
+        answer = await self._answer(path, params)
+        warning = self._http.reason_in(_warning_in(answer).encode(errors="replace"))
+        found = await asyncio.to_thread(_series_in, answer["data"], warning)
+        if warning and not found:
+            raise UnavailableError(f"the answer is incomplete ({warning})")
+        return found
 
-    async def _data(self, path: str, params: Mapping[str, str]) -> Any:
+    async def _answer(self, path: str, params: Mapping[str, str]) -> dict[str, Any]:
         answer = await self._http.get_json(path, params)
         if dig(answer, "status") == "error" or not isinstance(answer, dict) or "data" not in answer:
             reason = self._http.reason_in(dig_text(answer, "error").encode(errors="replace"))
             raise UnavailableError(reason or "the answer is not that of a Prometheus API")
-        return answer["data"]
+        return answer
 
 
 def _seconds(at: datetime) -> str:
     return f"{at.timestamp():.3f}"
 
 
-def _series_in(data: Any) -> list[Series]:
+def _warning_in(answer: dict[str, Any]) -> str:
+    """Thanos, remote reads and a VictoriaMetrics cluster succeed with part of their stores down."""
+    if answer.get("isPartial") is True:
+        return "some storage nodes did not answer"
+    warnings = answer["warnings"] if isinstance(answer.get("warnings"), list) else []
+    # Those are remarks on the query's style.
+    return next((str(said) for said in warnings if not str(said).startswith("PromQL ")), "")
+
+
+def _series_in(data: Any, warning: str) -> list[Series]:
     if dig(data, "resultType") in ("scalar", "string"):
-        return [Series({}, tuple(_points([dig(data, "result")])))]
+        return [Series({}, tuple(_points([dig(data, "result")])), warning)]
     return [
         Series(
             {key: str(value) for key, value in dig_map(item, "metric").items()},
             tuple(_points(item.get("values") or [item.get("value")])),
+            warning,
         )
         for item in dig_list(data, "result")
     ]
@@ -115,5 +134,5 @@ def _points(pairs: Any) -> Iterator[Point]:
         try:
             at, value = pair
             yield float(at), float(value)
-        except (TypeError, ValueError):  # a native histogram, or a string
+        except (TypeError, ValueError, OverflowError):  # a native histogram, or a string
             continue

@@ -81,6 +81,8 @@ def _note(notebook: Notebook, rules: _Questions, gauges: _Questions) -> None:
         notebook.note("metrics", finding.place, finding.text, *signs, at=finding.at)
     if any(finding.sign for finding in findings[_MAX_EVIDENCE:]):
         notebook.gap(f"Metrics were cut to the {_MAX_EVIDENCE} most telling series.", Kind.METRIC)
+    if warning := next(filter(None, (finding.warning for finding in findings)), ""):
+        notebook.gap(f"Metrics may be incomplete: {warning.rstrip('.')}.", Kind.METRIC)
     for reason, titles in missed.items():
         text = f"Could not read metrics for {', '.join(titles)}: {reason}."
         notebook.gap(text, *[Kind.METRIC] * (is_blind or not findings))

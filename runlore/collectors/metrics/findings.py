@@ -13,3 +13,5 @@ class Finding:
     # None for a reading that is normal.
     sign: Sign | None
     at: datetime | None
+    # Why the server's answer may be incomplete.
+    warning: str = ""

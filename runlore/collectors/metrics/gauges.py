@@ -27,7 +27,7 @@ class Gauge:
     says: str
     # The share of a limit from which it is a cause. None for a count, which is a symptom.
     threshold: float | None
-    # An alert whose name has this is about it, however long it has been so.
+    # An alert whose name has this is about it, however long it has been so. Empty fits any.
     topic: str = ""
 
 

@@ -69,7 +69,8 @@ def _findings(
     words = f"the series of {alert.name}"
     sign = Sign(Kind.METRIC, "AlertSeries", words, Weight.SYMPTOM, keys=(words,))
     place = Place(Ref(RULE, alert.name), scope.subject, Relation.SUBJECT)
-    return [Finding(place, f"{text}\nRule: {_shown(expression)}", sign, times[0])]
+    text += f"\nRule: {_shown(expression)}"
+    return [Finding(place, text, sign, times[0], found[0].warning)]
 
 
 def _expression_in(url: str) -> str:

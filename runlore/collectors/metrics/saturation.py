@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from math import inf
 
@@ -44,7 +45,8 @@ def _findings(
         for series in sorted(found, key=peak, reverse=True)[:_MAX_SERIES]
         if (shape := shape_of(series.points))
     ]
-    return [finding for finding in findings if finding.sign] or findings[:1]
+    kept = [finding for finding in findings if finding.sign] or findings[:1]
+    return [replace(finding, warning=found[0].warning) for finding in kept]
 
 
 def _finding(

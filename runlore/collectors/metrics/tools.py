@@ -43,7 +43,7 @@ class MetricTools:
         found = await _asked(self._api.instant(self._confined(query), self._scope.now))
         found = sorted((s for s in found if s.points), key=_height, reverse=True)
         rows = [f"{series.name} {number(series.points[-1][1])}" for series in found[:_MAX_ROWS]]
-        return _reading("query_metrics", query, rows, len(found))
+        return _reading("query_metrics", query + _caveat(found), rows, len(found))
 
     async def _range(self, arguments: Arguments) -> list[Reading]:
         query, now = _query_in(arguments), self._scope.now
@@ -52,7 +52,7 @@ class MetricTools:
             window = Window(now - timedelta(minutes=minutes), now)
         found = await _asked(self._api.range(self._confined(query), window))
         rows = await asyncio.to_thread(_shapes, found, window)
-        return _reading("query_metrics_range", query, rows, len(found))
+        return _reading("query_metrics_range", query + _caveat(found), rows, len(found))
 
     async def _discover(self, arguments: Arguments) -> list[Reading]:
         wanted = text_argument(arguments, "contains", _MAX_NAME_CHARS).casefold()
@@ -91,6 +91,10 @@ async def _asked(answer: Awaitable[list[Series]]) -> list[Series]:
         if error.status in (400, 422):
             raise InputError(str(error)) from error
         raise
+
+
+def _caveat(found: list[Series]) -> str:
+    return f"\n[may be incomplete: {found[0].warning}]" if found and found[0].warning else ""
 
 
 def _height(series: Series) -> float:

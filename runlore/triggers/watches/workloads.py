@@ -29,6 +29,8 @@ KINDS = ("Deployment", "StatefulSet", "DaemonSet")
 # Each costs three of the client's 100 connections. With more, the whole cluster is watched.
 _MAX_NAMESPACES = 10
 _STARTING = ("", "ContainerCreating", "PodInitializing")
+# An eviction or a node's shutdown leaves such pods behind, long after they were replaced.
+_ENDED = ("Failed", "Succeeded")
 # A Deployment's default progress deadline, given to the pods of every kind.
 _SLOWEST_START = timedelta(minutes=10)
 # A pod that became unready this long after its container started had been ready.
@@ -101,10 +103,21 @@ class WorkloadView:
         except UnavailableError as error:
             log.warning("pods cannot be read", workload=ref.resource, reason=str(error))
             return _failing("Unavailable", "It has no ready pod") if short.is_down else UNSETTLED
-        pods = [
-            p for p in listing.items if dig_text(p, "metadata", "name").startswith(f"{ref.name}-")
-        ]
-        return _judge([p for p in pods if dig(p, "status", "phase") != "Failed"], short, now)
+        own = (pod for pod in listing.items if _is_pod_of(ref, pod))
+        return _judge([pod for pod in own if dig(pod, "status", "phase") not in _ENDED], short, now)
+
+
+def _is_pod_of(ref: Ref, pod: Object) -> bool:
+    """A selector may also fit another workload's pods, and a long name is cut in a pod's."""
+    owners = {
+        (dig_text(owner, "kind"), dig_text(owner, "name"))
+        for owner in dig_list(pod, "metadata", "ownerReferences")
+    }
+    if ref.kind == "Deployment":
+        return any(
+            (kind, name.rpartition("-")[0]) == ("ReplicaSet", ref.name) for kind, name in owners
+        )
+    return (ref.kind, ref.name) in owners
 
 
 def _shortfall(ref: Ref, item: Object) -> _Shortfall | None:

@@ -2,16 +2,15 @@
 
 import asyncio
 import re
-from dataclasses import dataclass
 
+from runlore.collectors.gitops.baseline import Difference
 from runlore.collectors.gitops.commits import Commit, Comparison
-from runlore.collectors.gitops.history import Delivery, Deploy, Span
+from runlore.collectors.gitops.history import Delivery, Deploy, Span, Suspect
 from runlore.domain.alerts import ARGOCD, FLUX
 from runlore.domain.changes import Change
-from runlore.domain.evidence import Kind, Party, Weight
-from runlore.domain.notebook import ONSET_LEAD, Notebook, Place, Sign
+from runlore.domain.evidence import Kind, Weight
+from runlore.domain.notebook import ONSET_LEAD, Notebook, Sign
 from runlore.domain.redaction import redact
-from runlore.domain.refs import Ref
 from runlore.domain.subjects import subject_of
 from runlore.domain.text import one_line
 
@@ -24,25 +23,15 @@ _FILES_KEPT = 20
 _TITLE_BYTES = 80
 
 
-@dataclass(frozen=True, slots=True)
-class Suspect:
-    """What one manager has lately done to one party."""
-
-    party: Party
-    manager: Ref
-    # A file that has one of these in it is about the party.
-    names: tuple[str, ...]
-    delivery: Delivery
-    span: Span
-
-    @property
-    def place(self) -> Place:
-        return Place(self.manager, self.party.ref, self.party.relation)
-
-
-async def note_commits(
-    notebook: Notebook, suspect: Suspect, comparison: Comparison, *, is_recent: bool
-) -> None:
+async def note_commits(notebook: Notebook, suspect: Suspect, difference: Difference) -> None:
+    comparison, is_recent = difference.comparison, difference.is_recent
+    if difference.is_rewritten:
+        notebook.gap(
+            f"The repository no longer has {suspect.span.healthy}, the last healthy revision of "
+            f"{suspect.manager}. The diff is from {comparison.base[:_SHORT]}, and lacks whatever "
+            "a force push removed.",
+            *[Kind.CHANGE] * is_recent,
+        )
     if not comparison.files:
         text = f"{suspect.manager} is at {suspect.span.current}. No commit has changed its files."
         notebook.note(_SOURCE, suspect.place, text)

@@ -1,0 +1,132 @@
+"""One attempt at one request to a model server, and how to speak of it without a secret.
+
+Errors are not chained, since the `openai` package's own may quote the key.
+"""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
+
+from runlore.config.fields import read_secret
+from runlore.domain.errors import InputError, ModelError
+from runlore.domain.redaction import REDACTED, redact
+from runlore.domain.text import one_line
+from runlore.llm.refusals import Refusal, read_refusal
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+# Room for the server's reason within one line of a chat message.
+_REASON_BYTES = 240
+
+
+class Patience(NamedTuple):
+    """In seconds."""
+
+    answer: float
+    connect: float
+
+
+class RefusedError(ModelError):
+    """Its caller knows the remedy, and words the message."""
+
+    def __init__(self, refusal: Refusal, retry_after: str = "") -> None:
+        super().__init__(f"HTTP {refusal.status}")
+        self.refusal = refusal
+        self.retry_after = float(retry_after) if retry_after.isdecimal() else None
+
+
+class UnreachableError(ModelError):
+    pass
+
+
+class Server:
+    def __init__(
+        self, kind: str, section: str, url: str, key_env: str | None, patience: Patience
+    ) -> None:
+        """`kind` is what messages call it, and `section` is that of its settings."""
+        self._section = section
+        self._key = _read_key(key_env, section)
+        self.name = f"the {kind} server at {_address_of(url, section)}"
+        self._url, self._patience = url, patience
+        self._client: AsyncOpenAI | None = None
+        self._loading = asyncio.Lock()
+
+    def load(self) -> "AsyncOpenAI":
+        """It blocks: the package takes a second to import, which a start should not wait for."""
+        import openai
+
+        timeout = openai.Timeout(self._patience.answer, connect=self._patience.connect)
+        # Given no key, the package would send OPENAI_API_KEY to whatever server this is.
+        self._client = self._client or openai.AsyncOpenAI(
+            api_key=self._key or "none", base_url=self._url, timeout=timeout, max_retries=0
+        )
+        return self._client
+
+    async def post(self, route: str, request: Mapping[str, Any]) -> bytes:
+        """The body as it came: imitations break the package's typed responses in many ways."""
+        async with self._loading:
+            client = self._client or await asyncio.to_thread(self.load)
+        import openai
+
+        bearer = f"Bearer {self._key}" if self._key else openai.omit
+        try:
+            return await client.post(
+                route,
+                cast_to=bytes,
+                # Escaped to ASCII, because a reply that is sent back may hold half a character.
+                content=json.dumps(request).encode(),
+                options={"headers": {"Authorization": bearer}, "follow_redirects": False},
+            )
+        except openai.APIStatusError as error:
+            refusal = read_refusal(error.status_code, error.body)
+            raise RefusedError(refusal, error.response.headers.get("retry-after", "")) from None
+        except openai.APITimeoutError:
+            raise ModelError(f"{self.name} timed out; check its load and the network") from None
+        except openai.APIError as error:
+            reason = self.quoted(str(error.__cause__ or "") or error.message)
+            raise UnreachableError(
+                f"{self.name} cannot be reached{reason}; check that it is up, and "
+                f"{self._section}.base_url"
+            ) from None
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()
+
+    def reason_for(self, refusal: Refusal) -> str:
+        # With a 401, servers repeat the ends of the key, which no pattern would recognise.
+        words = "" if refusal.status == HTTPStatus.UNAUTHORIZED else refusal.message
+        return f"HTTP {refusal.status}{self.quoted(words)}"
+
+    def quoted(self, words: str) -> str:
+        """The server's words as an aside in a message."""
+        if self._key:
+            words = words.replace(self._key, REDACTED)
+        words = one_line(redact(words), _REASON_BYTES).rstrip(".")
+        return f" ({words})" if words else ""
+
+
+def _read_key(variable: str | None, section: str) -> str:
+    if not variable:
+        return ""
+    key = read_secret(variable, f"{section}.api_key_env")
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(
+            f"{variable} holds a line break or a character that no key has; set it to the key alone"
+        )
+    return key
+
+
+def _address_of(url: str, section: str) -> str:
+    """The host and port alone: the rest of a URL may hold a credential."""
+    parts = urlsplit(url)
+    try:
+        return f"{parts.hostname}:{parts.port}" if parts.port else str(parts.hostname)
+    except ValueError:
+        raise InputError(
+            f"{section}.base_url has an invalid port; use one from 1 to 65535"
+        ) from None
