@@ -1,55 +1,55 @@
 """Prints the table of docs/preflight.md: `python -m benchmarks.preflight development|held_out`."""
 
 import sys
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterator
 
-from benchmarks.preflight.histories import DEVELOPMENT, HELD_OUT, history
+from benchmarks.preflight.histories import history
+from benchmarks.preflight.patterns import DEVELOPMENT, HELD_OUT, Kinds
 from runlore.preflight.reading import read_report
 from runlore.preflight.replay import replay
 from runlore.preflight.scores import Score
 
-SETS = {"development": (DEVELOPMENT, range(30)), "held_out": (HELD_OUT, range(2000, 2030))}
-# A history's length, its patterns, the share that fails by accident, and whether causes are told.
-SHAPES = [(length, 3, 0.02, causes) for length in (150, 300) for causes in (True, False)]
-SHAPES += [(600, 3, 0.02, False), (300, 3, 0.08, False), (300, 1, 0.02, False)]
+SETS = {"development": (DEVELOPMENT, range(60)), "held_out": (HELD_OUT, range(4000, 4060))}
+# A history's length, its patterns, and the share that fails by accident.
+SHAPES = [(150, 3, 0.02), (200, 3, 0.02), (300, 3, 0.02), (600, 3, 0.02)]
+SHAPES += [(300, 1, 0.02), (300, 3, 0.08)]
+COLUMNS = ["Changes", "Patterns", "Accidents", "Failed", "Recall", "Oracle", "False alarms"]
+COLUMNS += ["Precision", "Third", "Later", "On target"]
 
 
-def row(
-    kinds: dict, seeds: range, length: int, planted: int, accidents: float, causes: bool
-) -> str:
-    scores, thirds, later = [], [], 0
+def row(kinds: Kinds, seeds: range, length: int, planted: int, accidents: float) -> list[str]:
+    scores, thirds, later, known = [], [], [], 0
     for seed in seeds:
-        lines = history(seed, kinds, length, accidents=accidents, causes=causes, planted=planted)
-        ratings = replay([read_report(line) for line in lines])
-        warned = [rating.risk == "high" for rating in ratings]
+        told = bool(seed % 2)
+        lines = history(seed, kinds, length, accidents=accidents, causes=told, planted=planted)
+        warned = [rating.risk == "high" for rating in replay([*map(read_report, lines)])]
         scores.append(Score.of(zip(warned, (line["failed"] for line in lines), strict=True)))
-        seen: Counter[str] = Counter()
-        for line, is_warned in zip(lines, warned, strict=True):
-            if line["planted"] and line["failed"]:
-                seen[line["planted"]] += 1
-                thirds += [is_warned] * (seen[line["planted"]] == 3)
-                later += seen[line["planted"]] >= 3
+        for failures in _failures_by_pattern(lines, warned):
+            thirds += failures[2:3]
+            later += failures[3:]
+            known += len(failures[2:])
     total = sum(scores, Score())
-    failures = total.caught + total.missed
+    failed = total.caught + total.missed
     met = sum((s.recall or 0) >= 0.7 and (s.false_alarm_rate or 0) <= 0.05 for s in scores)
-    shares = (total.recall, total.false_alarm_rate, total.precision, sum(thirds) / len(thirds))
-    shares += (later / failures, failures / length / len(seeds))
-    cells = [
-        length,
-        planted,
-        f"{accidents:.0%}",
-        "yes" if causes else "no",
-        *(f"{s:.1%}" for s in shares),
-    ]
-    return f"| {' | '.join(map(str, cells))} | {met} of {len(seeds)} |"
+    shares = (failed / length / len(seeds), total.recall, known / failed, total.false_alarm_rate)
+    shares += (total.precision, sum(thirds) / len(thirds), sum(later) / len(later))
+    shape = [str(length), str(planted), f"{accidents:.0%}"]
+    return [*shape, *(f"{share:.1%}" for share in shares), f"{met} of {len(seeds)}"]
+
+
+def _failures_by_pattern(lines: list[dict], warned: list[bool]) -> Iterator[list[bool]]:
+    """Whether each was warned of."""
+    found = defaultdict(list)
+    for line, is_warned in zip(lines, warned, strict=True):
+        if line["planted"] and line["failed"]:
+            found[line["planted"]].append(is_warned)
+    yield from found.values()
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 2 or sys.argv[1] not in SETS:
         sys.exit(f"usage: python -m benchmarks.preflight {'|'.join(SETS)}")
-    print(
-        "| Changes | Patterns | Accidents | Causes told | Recall | False alarms | Precision "
-        "| Third caught | Oracle | Failed | On target |\n" + "|---" * 11 + "|"
-    )
+    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for shape in SHAPES:
-        print(row(*SETS[sys.argv[1]], *shape), flush=True)
+        print(f"| {' | '.join(row(*SETS[sys.argv[1]], *shape))} |", flush=True)

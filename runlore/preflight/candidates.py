@@ -4,13 +4,14 @@ Each has a doubt, which its failures must outweigh. There are far more pairs tha
 far more of them fit two failures by chance, and they are doubted more.
 """
 
+import math
 from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
 from runlore.domain.deploys import Deploy
 from runlore.domain.rules import ANYWHERE, Aspect, Rule, Term, terms_of, window
-from runlore.preflight.history import History
+from runlore.preflight.history import History, newest
 
 # In the units of `explanations.FAILURE`. Each is under two failures, so that such a rule can
 # warn of its third. Their order was set on benchmarks/preflight.
@@ -23,21 +24,54 @@ _LOOSE_PAIR = 2.0
 # A night. A longer window is found as two.
 _LONGEST_WINDOW = 8
 # A window is stretched to a new hour unless the chance that its failures all avoided it is less.
-_PLAUSIBLE = 0.12
+_PLAUSIBLE = 0.2
 # A change to a thousand files has a million pairs. Those of the terms that fail most are tried.
 _PAIRED_TERMS = 16
+# The doubt that something has turned bad grows with how often it went well. It stays under two
+# failures for a dependency, and for what is in few changes, where two in a row are seldom chance.
+_TURNED, _MOST_TURNED, _UNDER_TWO, _SELDOM = 0.5, 2.3, 5.3, 0.15
+# How many changes may have gone well since a turn.
+_SUCCESSES_SINCE = 2
 
 
 class Candidate(NamedTuple):
     rule: Rule
     changes: int
     doubt: float
+    # If it used to go well, the number of the change from which it is judged.
+    since: int = 0
 
     def without(self, changes: int) -> "Candidate":
-        return Candidate(self.rule, self.changes & ~changes, self.doubt)
+        return Candidate(self.rule, self.changes & ~changes, self.doubt, self.since)
 
 
 def candidates(history: History, change: Deploy) -> Iterator[Candidate]:
+    own = history.by_hour[change.at.hour] & history.failed
+    for candidate in _rules(history, change):
+        yield candidate
+        # A window must not shed the successes of this very hour just by starting after them.
+        is_window = candidate.rule[-1].aspect is Aspect.HOURS
+        yield from (t for t in _turns(history, candidate) if not is_window or t.changes & own)
+
+
+def _turns(history: History, candidate: Candidate) -> Iterator[Candidate]:
+    """The case that it used to go well, and turned bad after one of its last successes."""
+    rule, changes, doubt, _ = candidate
+    total = changes.bit_count()
+    for well, last_good in enumerate(newest(changes & ~history.failed, _SUCCESSES_SINCE + 1)):
+        since = last_good + 1
+        later = (changes >> since).bit_count()
+        if later >= 2 * (well + 1):
+            turned = _TURNED + math.log(total - later + 1)
+            is_seldom = len(rule) == 1 and total < _SELDOM * len(history.records)
+            if is_seldom or rule[0].aspect is Aspect.DEPENDENCY:
+                turned = min(turned, _MOST_TURNED)
+            if is_seldom:
+                turned = min(turned, _UNDER_TWO - doubt)
+            yield Candidate(rule, changes >> since << since, doubt + turned * len(rule), since)
+
+
+def _rules(history: History, change: Deploy) -> Iterator[Candidate]:
     failed = history.failed
     # Terms that have always come together are one candidate, under the likeliest name.
     distinct: dict[int, Candidate] = {}
@@ -60,7 +94,7 @@ def candidates(history: History, change: Deploy) -> Iterator[Candidate]:
 
     hour = change.at.hour
     yield from _windows(history, hour, Candidate((), history.everything, _HOURS))
-    for rule, changes, _ in singles:
+    for rule, changes, *_ in singles:
         doubt = _WEEKLY if rule[0].aspect is Aspect.WEEKDAY else _PAIR_WITH_TIME
         doubt += _LOOSE_PAIR * _is_loose(rule)
         yield from _windows(history, hour, Candidate(rule, changes, doubt))

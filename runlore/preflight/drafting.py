@@ -39,7 +39,8 @@ def unwritten(scales: Scales, known: Iterable[Rule], least: int) -> Iterator[Pat
 def proposal_for(pattern: Pattern, history: History) -> Proposal:
     rule, failures = pattern.rule, pattern.changes & history.failed
     about, short = describe(rule), digest(rule)[:8]
-    count = f"{failures.bit_count()} of {pattern.changes.bit_count()} changes {about} failed."
+    last = "" if pattern.changes == history.matching(rule) else "the last "
+    count = f"{failures.bit_count()} of {last}{pattern.changes.bit_count()} changes {about} failed."
     told = [
         f"{r.change.id}, {r.change.at:%A %Y-%m-%d %H:%M}: {r.cause or 'no cause was given'}"
         for r in history.latest(failures, _LISTED)

@@ -1,31 +1,34 @@
 """The few patterns that best explain all past failures, each failure by one of them.
 
 It is a greedy cover: the strongest rule takes its failures, and the others are weighed again on
-what is left. A rule that merely rides on another's failures has then nothing.
+what is left. A rule that merely rides on another's failures has then nothing. A broad rule can be
+the strongest and still explain less than several exact ones, so each is also tried without.
 """
 
 import heapq
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from runlore.domain.rules import Rule
 from runlore.preflight.candidates import Candidate, candidates
 from runlore.preflight.history import History, newest
 
-# The log of how much likelier each outcome is under a pattern, which bites 88% of the time, than
+# The log of how much likelier each outcome is under a pattern, which bites 95% of the time, than
 # under none, where 6% of changes fail.
-FAILURE, SUCCESS = 2.7, -2.05
+FAILURE, SUCCESS = 2.7, -3.0
 # The rest were set on the development set of benchmarks/preflight.
-# A success counts for more here, or one broad rule would swallow several exact ones.
-_EXCEPTION = -3.0
 # The doubt that a pattern was fixed, which is all that its later successes cost it.
 _FIXED = 3.5
 # For failures that are told as one fault, and for a cause that names what the rule does.
 _SAME_CAUSE, _BLAMED = 1.5, 1.5
 MOST_TOLD = _SAME_CAUSE + _BLAMED
 
-# Bounds on the work: failures that are looked into at once, rules taken from each, rules kept
-# beside the chosen ones, and causes read for a rule.
-_FAILURES, _PER_FAILURE, _SPARES, _CAUSES = 150, 3, 8, 3
+# A rule with this many failures may be several patterns. One with this share of them is its like.
+_BROAD, _ALIKE = 4, 0.9
+
+# Bounds on the work: failures that are looked into at once; rules taken from each, and exact ones
+# besides; rules kept beside the chosen ones; and causes read for a rule.
+_FAILURES, _PER_FAILURE, _EXACT, _SPARES, _CAUSES = 150, 3, 2, 8, 3
 # A pattern this strong, with under this share of exceptions, needs no rival for a new failure.
 _SETTLED, _SETTLED_EXCEPTIONS = 40.0, 0.15
 
@@ -39,7 +42,7 @@ class Explanation(NamedTuple):
 class Explainer:
     def __init__(self, history: History) -> None:
         self._history = history
-        self._doubts: dict[Rule, float] = {}
+        self._pool: dict[tuple[Rule, int], Candidate] = {}
         self._chosen: list[Explanation] = []
         self._seen = 0
         self._told: dict[tuple[Rule, tuple[int, ...]], float] = {}
@@ -54,19 +57,19 @@ class Explainer:
             for number in reversed([*newest(unseen & ~self._settled(), _FAILURES)]):
                 self._look_into(number)
             self._choose()
-            chosen = {explanation.candidate.rule for explanation in self._chosen}
-            for rule in [rule for rule in self._doubts if rule not in chosen][:-_SPARES]:
-                del self._doubts[rule]
+            chosen = {(candidate.rule, candidate.since) for candidate, _ in self._chosen}
+            for key in [key for key in self._pool if key not in chosen][:-_SPARES]:
+                del self._pool[key]
             self._seen = len(history.records)
         return self._chosen
 
     def strength(self, candidate: Candidate) -> float:
         """How well it explains the past, whether or not it has been fixed since."""
-        rule, changes, doubt = candidate
+        rule, changes, doubt, _ = candidate
         failures = changes & self._history.failed
         count, since = failures.bit_count(), (changes >> failures.bit_length()).bit_count()
         exceptions = changes.bit_count() - count - since
-        weight = FAILURE * count + _EXCEPTION * exceptions + max(_EXCEPTION * since, -_FIXED)
+        weight = FAILURE * count + SUCCESS * exceptions + max(SUCCESS * since, -_FIXED)
         is_hopeless = not count or weight + MOST_TOLD <= doubt
         return weight - doubt + (0 if is_hopeless else self.told(rule, failures))
 
@@ -84,29 +87,51 @@ class Explainer:
         """The changes that match a pattern which is past doubt."""
         history, settled = self._history, 0
         for candidate, strength in self._chosen:
-            changes = history.matching(candidate.rule)
+            changes = history.matching(candidate.rule, candidate.since)
             exceptions = (changes & ~history.failed).bit_count() / changes.bit_count()
             if strength > _SETTLED and exceptions < _SETTLED_EXCEPTIONS:
                 settled |= changes
         return settled
 
     def _look_into(self, number: int) -> None:
-        found = candidates(self._history, self._history.records[number].change)
-        weighed = ((self.strength(c), c.rule, c.doubt) for c in found)
-        for strength, rule, doubt in heapq.nlargest(_PER_FAILURE, weighed):
-            if strength > 0:
-                self._doubts.pop(rule, None)  # so that it is the newest
-                self._doubts[rule] = doubt
+        history = self._history
+        found = candidates(history, history.records[number].change)
+        ranked = [e.candidate for e in self._ranked(found) if e.strength > 0]
+        exact = [c for c in ranked if history.all_failed(c.changes) and not c.since]
+        for candidate in ranked[:_PER_FAILURE] + exact[:_EXACT]:
+            key = candidate.rule, candidate.since
+            self._pool.pop(key, None)  # so that it is the newest
+            self._pool[key] = candidate
 
     def _choose(self) -> None:
-        history, taken, self._chosen = self._history, 0, []
-        pool = (Candidate(r, history.matching(r), doubt) for r, doubt in self._doubts.items())
-        queue = sorted((-self.strength(candidate), candidate) for candidate in pool)
+        history = self._history
+        pool = self._ranked(c._replace(changes=history.matching(*k)) for k, c in self._pool.items())
+        self._chosen = self._cover(pool)
+        for broad, _ in [*self._chosen]:
+            failures = broad.changes & history.failed
+            if failures.bit_count() < _BROAD:
+                continue
+            most = _ALIKE * failures.bit_count()
+            others = [e for e in pool if (e.candidate.changes & failures).bit_count() <= most]
+            if total(cover := self._cover(others)) > total(self._chosen):
+                self._chosen, pool = cover, others
+
+    def _ranked(self, found: Iterable[Candidate]) -> list[Explanation]:
+        weighed = (Explanation(candidate, self.strength(candidate)) for candidate in found)
+        return sorted(weighed, key=lambda e: (-e.strength, e.candidate))
+
+    def _cover(self, ranked: list[Explanation]) -> list[Explanation]:
+        queue, taken, chosen = [(-strength, candidate) for candidate, strength in ranked], 0, []
         while queue and queue[0][0] < 0:
             weakness, candidate = heapq.heappop(queue)
             if candidate.changes & taken:
                 candidate = candidate.without(taken)
                 heapq.heappush(queue, (-self.strength(candidate), candidate))
             else:
-                self._chosen.append(Explanation(candidate, -weakness))
-                taken |= candidate.changes & history.failed
+                chosen.append(Explanation(candidate, -weakness))
+                taken |= candidate.changes & self._history.failed
+        return chosen
+
+
+def total(explanations: list[Explanation]) -> float:
+    return sum(strength for _, strength in explanations)

@@ -16,7 +16,8 @@ class History:
     def __init__(self, records: Iterable[Record] = ()) -> None:
         self.records: list[Record] = []
         self.causes = Causes()
-        self.everything = self.failed = self.with_cause = self.rated = self.warned = 0
+        self.everything = self.failed = self.with_cause = self.rated = 0
+        self.false_alarms = 0
         self.by_term: dict[Term, int] = defaultdict(int)
         self.by_hour = [0] * 24
         for record in records:
@@ -30,7 +31,7 @@ class History:
         self.everything |= bit
         self.failed |= bit * bool(record.failed)
         self.rated |= bit * (record.risk is not None)
-        self.warned |= bit * (record.risk is Risk.HIGH)
+        self.false_alarms += record.risk is Risk.HIGH and not record.failed
         self.by_hour[record.change.at.hour] |= bit
         for term in terms_of(record.change):
             self.by_term[term] |= bit
@@ -38,14 +39,17 @@ class History:
             self.with_cause |= bit
             self.causes.add(number, record)
 
-    def matching(self, rule: Rule) -> int:
-        found = self.everything
+    def matching(self, rule: Rule, since: int = 0) -> int:
+        found = self.everything >> since << since
         for term in rule:
             if term.aspect is Aspect.HOURS:
                 found &= sum(self.by_hour[hour] for hour in term.hours)
             else:
                 found &= self.by_term.get(term, 0)
         return found
+
+    def all_failed(self, changes: int) -> bool:
+        return not changes & ~self.failed
 
     def latest(self, changes: int, limit: int) -> list[Record]:
         return [self.records[number] for number in newest(changes, limit)]

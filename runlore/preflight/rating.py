@@ -9,7 +9,7 @@ from runlore.domain.deploys import Deploy, Rating, Record, Risk
 from runlore.domain.entries import Entry
 from runlore.domain.rules import Aspect, Rule, Term, describe, holds, releases_of
 from runlore.domain.text import one_line, plural
-from runlore.preflight.candidates import Candidate
+from runlore.preflight.candidates import Candidate, candidates
 from runlore.preflight.history import History
 from runlore.preflight.weighing import Pattern, Scales
 
@@ -29,12 +29,15 @@ def rate(change: Deploy, scales: Scales, entries: Iterable[Entry] = ()) -> Ratin
     if not (ruling or pattern):
         return _by_likeness(change, scales)
     because, said = [entry.path for entry in ruling], [*map(_ruled, ruling[:_CITED])]
+    rule = advised = pattern.rule if pattern else ruling[0].rule
     if pattern:
         because += _ids(history.latest(pattern.changes & history.failed, _CITED))
         said.append(_warning(pattern, history))
-    rule = pattern.rule if pattern else ruling[0].rule
+        if twin := _timeless_twin(pattern, change, history):
+            said.append(f"The time may be chance: they are also the changes {describe(twin)}.")
+            advised = twin
     erred, mistakes = _mistakes(history.matching(rule), history)
-    reason = " ".join((*said, *mistakes, advice_for(rule)))
+    reason = " ".join((*said, *mistakes, advice_for(advised)))
     return Rating(change.id, Risk.HIGH, tuple(dict.fromkeys(because + erred)), reason)
 
 
@@ -44,12 +47,24 @@ def rules_in_force(entries: Iterable[Entry], now: datetime) -> list[Entry]:
 
 
 def advice_for(rule: Rule) -> str:
-    aspects = {term.aspect for term in rule}
-    if aspects & {Aspect.WEEKDAY, Aspect.HOURS}:
+    if _is_timed(rule):
         return "Deploy it at another time."
-    if Aspect.DEPENDENCY in aspects:
+    if any(term.aspect is Aspect.DEPENDENCY for term in rule):
         return "Try the bump by itself on a canary first, with the rollback ready."
     return "Check that what went wrong then is put right, and have the rollback ready."
+
+
+def _is_timed(rule: Rule) -> bool:
+    return any(term.aspect in (Aspect.WEEKDAY, Aspect.HOURS) for term in rule)
+
+
+def _timeless_twin(pattern: Pattern, change: Deploy, history: History) -> Rule:
+    """What else picks out the very same changes. If that is the cause, waiting will not help."""
+    if not _is_timed(pattern.rule):
+        return ()
+    twins = (c for c in candidates(history, change) if c.changes == pattern.changes)
+    timeless = ((c.doubt, c.rule) for c in twins if not (c.since or _is_timed(c.rule)))
+    return min(timeless, default=(0, ()))[1]
 
 
 def _ruled(entry: Entry) -> str:

@@ -41,8 +41,9 @@ def services_of(path: str, before: str = "", after: str = "") -> list[str]:
         old, new = _documents(before), _documents(after)
         changed = [d for d in old if d not in new] + [d for d in new if d not in old]
         workloads = (d for d in changed if dig_text(d, "kind") in _SERVICE_KINDS)
-        if names := {dig_text(d, "metadata", "name") for d in workloads} - {""}:
-            return sorted(names)
+        names = {dig_text(d, "metadata", "name") for d in workloads}
+        if named := sorted(name for name in names if name and "{" not in name):  # no template
+            return named
     folders = path.split("/")[:-1]
     home = next((n for n, folder in enumerate(folders) if folder in _HOMES), len(folders))
     return [f for f in folders[home:] if f not in _HOMES and not _LAYERS.fullmatch(f)][:1]

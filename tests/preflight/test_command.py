@@ -2,9 +2,11 @@ import json
 
 import pytest
 
+from runlore.clients.git import Git
+from runlore.pipeline.preflight.ranges import read_range
 from runlore.preflight.manifests import bumps
 from runlore.preflight.workloads import services_of
-from tests.preflight.changes import change, commit, routine, save
+from tests.preflight.changes import MONDAY, change, commit, routine, save
 from tests.support.daemon import run, run_json
 from tests.support.lore import entry_text, git, new_repository
 
@@ -113,6 +115,9 @@ def test_a_service_is_the_workload_that_changed_or_else_its_folder():
     assert services_of("apps/shop/all.yaml", f"{both}1", f"{both}2") == ["b"]
     assert services_of("apps/prod/orders/config.env") == ["orders"]
     assert services_of("docs/index.md") == []
+    for name in ('"{{ .Release.Name }}-api"', "${APP}"):
+        template = f"kind: Deployment\nmetadata:\n  name: {name}"
+        assert services_of("charts/orders/templates/api.yaml", "", template) == ["orders"]
 
 
 def rule_in(kb, rule, **meta):
@@ -152,3 +157,11 @@ def test_a_rule_holds_with_no_history_until_it_is_retired(tmp_path):
 )
 def test_a_rule_that_could_be_misread_fails_validation(tmp_path, rule):
     assert "preflight" in run("kb", "validate", rule_in(tmp_path / "kb", rule), status=1).output
+
+
+async def test_a_manifest_that_only_moves_bumps_nothing(tmp_path):
+    code = new_repository(tmp_path / "code")
+    commit(code, {"orders/requirements.txt": "psycopg==3.1\nflask==3.0\n"})
+    git(code, "rm", "--quiet", "-r", "orders")
+    commit(code, {"services/orders/requirements.txt": "psycopg==3.1\nflask==3.1\n"})
+    assert (await read_range(Git(code), "HEAD", MONDAY)).dependencies == ("flask@3.1",)

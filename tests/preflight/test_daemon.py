@@ -26,15 +26,25 @@ ACTION = ROOT / "deploy/action"
 CI, API = "token-for-ci", "token-for-people"
 
 
-@pytest.fixture(scope="module")
-def daemon(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("preflight")
+def serving(folder):
     config = {
         "server": {"api_token_env": "API"},
         "preflight": {"token_env": "CI_TOKEN", "timezone": "Asia/Tokyo"},
     }
     snapshot, env = World().save(folder / "snapshot"), {"API": API, "CI_TOKEN": CI}
-    with Daemon(folder, "--snapshot", snapshot, config=config, env=env) as running:
+    return Daemon(folder, "--snapshot", snapshot, config=config, env=env)
+
+
+@pytest.fixture(scope="module")
+def daemon(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("preflight")) as running:
+        yield running
+
+
+@pytest.fixture
+def blank(tmp_path):
+    """The Action rates at the present hour, where the other tests' failures may make a pattern."""
+    with serving(tmp_path) as running:
         yield running
 
 
@@ -115,7 +125,7 @@ async def github():
         yield str(server.make_url("")), comments
 
 
-async def test_the_action_comments_once_and_reports_the_outcome(daemon, github, tmp_path):
+async def test_the_action_comments_once_and_reports_the_outcome(blank, github, tmp_path):
     (url, comments), code = github, new_repository(tmp_path / "code")
     base = commit(code, {"requirements.txt": "lxml==5.0"})
     head = commit(code, {"requirements.txt": "lxml==5.1"})
@@ -129,7 +139,7 @@ async def test_the_action_comments_once_and_reports_the_outcome(daemon, github, 
         "GITHUB_REPOSITORY": "shop/app",
         "GITHUB_SHA": head,
         "GITHUB_TOKEN": "workflow-token",
-        "RUNLORE_URL": daemon.url,
+        "RUNLORE_URL": blank.url,
         "RUNLORE_TOKEN": CI,
     }
 
@@ -142,7 +152,7 @@ async def test_the_action_comments_once_and_reports_the_outcome(daemon, github, 
     assert await step() == (0, "The risk is unknown.\n")
     for day in (20, 21):
         line = change(day, day, bumps=["lxml"], failed=True, cause="@all <img>")
-        call(daemon, "/api/changes", line | {"files": []})
+        call(blank, "/api/changes", line | {"files": []})
     assert await step(RUNLORE_FAIL_ON_HIGH="true") == (1, "The risk is high.\n")
     (ours,) = (comment["body"] for comment in comments[100:])
     assert "high risk" in ours
@@ -150,7 +160,7 @@ async def test_the_action_comments_once_and_reports_the_outcome(daemon, github, 
     assert (tmp_path / "outputs").read_text() == "risk=unknown\nrisk=high\n"
 
     assert await step(RUNLORE_OUTCOME="failure") == (0, "Reported failure.\n")
-    shown = call(daemon, f"/api/changes/{head}")
+    shown = call(blank, f"/api/changes/{head}")
     assert (shown["failed"], shown["rating"]["risk"]) == (True, "high")
     assert shown["dependencies"] == ["lxml@5.1"]
 

@@ -6,17 +6,19 @@ import pytest
 
 from runlore.domain.deploys import Applied, Record
 from runlore.domain.refs import Ref
+from runlore.mcp_server.tools import Tools
 from runlore.pipeline.preflight import recording
 from runlore.preflight.reading import read_change, read_report
 from runlore.store import deploys
 from runlore.triggers.applied import applied_by_flux
+from tests.console.client import visiting
 from tests.forges.conftest import github  # noqa: F401
 from tests.model.scripted import tool_call
 from tests.monitoring.shipped import scrape
 from tests.preflight.changes import SERVICES, change, routine
 from tests.replicas.conftest import on_both
 from tests.support.lore import git
-from tests.support.world import SLOTS, T0, World, dying_of
+from tests.support.world import EXPIRED, SLOTS, T0, World, dying_of
 from tests.test_what_changed import fleet, flux  # noqa: F401
 
 NIGHTS = [change(7 + 8 * n, 23, SERVICES[n % 3], failed=True, cause="@all #1") for n in range(5)]
@@ -171,3 +173,39 @@ async def test_a_model_can_quote_an_entry_and_cannot_lower_the_risk(lore, model,
     assert (rating.risk, len(model.requests)) == ("high", 1)
     assert (quote in rating.reason) == ("pool.md" in rating.because) == ("pool" in quote)
     assert "invented.md" not in rating.because
+
+
+async def test_a_change_stays_failed_when_its_incident_relapses_with_another_cause(lore):
+    report = await lore.meet(world := after_a_rollout())
+    await lore.resolve(world.alert(), 5)
+    assert (await lore.meet(World.crashing(EXPIRED, minutes=50)))["incident"] == report["incident"]
+    await lore.wait(hours=3)
+    assert [(seen["failed"], seen["cause"]) for seen in await stored(lore)] == [
+        (True, report["title"])
+    ]
+
+
+@pytest.mark.parametrize("status", ["stable", "retired"])
+async def test_every_view_of_a_rule_says_whether_it_is_in_force(lore, status):
+    rule = {"all": [{"service": "orders-api"}]}
+    lore.write(type="Concept", signature=None, preflight=rule, status=status)
+    async with lore.open() as pipeline:
+        (fact, *_) = (await pipeline.respondent.answer("what about orders-api?")).facts
+        caution = (await Tools(pipeline).read_entry("pool.md")).caution
+    async with visiting(lore) as client:
+        page = (await client.get("/catalog/pool.md")).text
+    assert ["retired" in text for text in (fact.text, caution, page)] == [status == "retired"] * 3
+    assert "any change to orders-api" in page
+    assert "picked by a model" not in page
+
+
+async def test_a_rule_that_waits_is_dropped_if_its_failures_are_corrected(lore, github):  # noqa: F811
+    lore.config["forge"]["max_open_prs"] = 1
+    await lore.learn(await lore.meet(World.crashing()))
+    await record(lore, *routine(), *NIGHTS[:3])
+    await record(lore, *(night | {"failed": False} for night in NIGHTS[:3]))
+    github.merge(*github.pulls)
+    await lore.wait(minutes=10)
+    assert len(github.pulls) == 1
+    await record(lore, *NIGHTS)
+    assert "5 of 5 changes" in github.pulls[1].body

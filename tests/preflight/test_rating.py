@@ -1,6 +1,7 @@
 import pytest
 
-from benchmarks.preflight.histories import DEVELOPMENT, history
+from benchmarks.preflight.histories import history
+from benchmarks.preflight.patterns import DEVELOPMENT
 from runlore.preflight.reading import read_report
 from runlore.preflight.replay import compare, replay
 from runlore.preflight.scores import Score
@@ -15,39 +16,49 @@ def each(make):
     return [make(n) | {"failed": True} for n in range(3)]
 
 
-# Each has three failures, and then what went well of their parts.
+# By how a warning names it. Each has three failures, and then what went well of their parts.
 PATTERNS = {
-    "dependency": (each(lambda n: bump(8 + 8 * n, SERVICES[n], f"3.{n}")), []),
-    "version": (
+    "bumping psycopg": (each(lambda n: bump(8 + 8 * n, SERVICES[n], f"3.{n}")), []),
+    "bumping psycopg@4": (
         each(lambda n: bump(15 + 8 * n, SERVICES[n], "4.0")),
         [bump(day) for day in (1, 2, 3, 4, 7, 17, 25)],
     ),
-    "dependency that turns bad": (
+    "comparable changes bumping psycopg": (
         each(lambda n: bump(15 + 8 * n, SERVICES[n], f"3.{n + 5}")),
         [bump(day) for day in (1, 2, 3, 4, 7)],
     ),
-    "directory that turns bad": (
+    "comparable changes touching db/a": (
         each(lambda n: change(29 + 8 * n, 9 + 2 * n, SERVICES[n], files=["db/a"], id=f"f{n}")),
         [change(day, 11, SERVICES[day % 3], files=["db/a"]) for day in (1, 2, 3, 7)],
     ),
-    "directory": (each(lambda n: change(8 + 8 * n, 11, SERVICES[n], files=[f"db/{n}.x{n}"])), []),
-    "folder in any service": (
-        each(lambda n: change(8 + 8 * n, 11, SERVICES[n], files=[f"{n}/migrations/{n}"])),
+    "touching db/": (
+        each(lambda n: change(8 + 8 * n, 11, SERVICES[n], files=[f"db/{n}.x{n}"])),
         [],
     ),
-    "service": (each(lambda n: change(8 + 8 * n, 9 + 2 * n, "ledger", id=f"f{n}")), []),
-    "weekday": (each(lambda n: change(5 + 7 * n, 1 + 10 * n, SERVICES[n])), []),
-    "hour": (each(lambda n: change(8 + 8 * n, 12, SERVICES[n])), []),
-    "across midnight": (each(lambda n: change(7 + 8 * n, (22, 23, 25)[n], SERVICES[n])), []),
-    "weekly job": (
+    "touching **/migrations/": (
+        each(lambda n: change(8 + 8 * n, 7 + 5 * n, SERVICES[n], files=[f"{n}/migrations/{n}"])),
+        [],
+    ),
+    "to ledger": (each(lambda n: change(8 + 8 * n, 9 + 2 * n, "ledger", id=f"f{n}")), []),
+    "on a Saturday": (each(lambda n: change(5 + 7 * n, 1 + 10 * n, SERVICES[n])), []),
+    "between 12:00 and 13:00": (each(lambda n: change(8 + 8 * n, 12, SERVICES[n])), []),
+    "comparable changes between 03:00 and 04:00": (
+        each(lambda n: change(22 + 8 * n, 3, SERVICES[n])),
+        [change(day, 3, SERVICES[day % 3]) for day in (1, 2, 7, 10)],
+    ),
+    "between 22:00 and 02:00": (
+        each(lambda n: change(7 + 8 * n, (22, 23, 25)[n], SERVICES[n])),
+        [],
+    ),
+    "on a Thursday between 16:00 and 18:00": (
         each(lambda n: change(10 + 7 * n, 16 + n % 2, SERVICES[n])),
         [change(day, hour) for day in (0, 1, 2, 8, 14) for hour in (16, 17)],
     ),
-    "dependency in a service": (
-        each(lambda n: bump(8 + 8 * n, "orders")),
+    "bumping psycopg to orders": (
+        each(lambda n: change(8 + 8 * n, 7 + 5 * n, "orders", bumps=["psycopg@3.2"])),
         [bump(day) for day in (1, 2, 3, 10, 11, 18, 21)],
     ),
-    "service on a weekday": (
+    "to ledger on a Friday": (
         each(lambda n: change(11 + 7 * n, (9, 14, 9)[n], "ledger", id=f"f{n}")),
         [change(day, 9, "ledger", id=f"w{day}") for day in (0, 1, 2, 8, 14, 15, 21)],
     ),
@@ -60,7 +71,18 @@ def test_a_pattern_is_caught_from_its_third_occurrence(kind):
     first, _, third, *_ = rated(*failures, *others)
     assert first.risk != "high"
     assert third.risk == "high"
+    assert f"{kind} failed" in third.reason
     assert set(third.because) == {failures[0]["id"], failures[1]["id"]}
+
+
+def test_waiting_is_advised_only_if_nothing_but_the_time_fits():
+    def reason(folder):
+        files = [[f"{n}/{folder or n}/{n}"] for n in range(3)]
+        return rated(*each(lambda n: change(8 + 8 * n, 11, SERVICES[n], files=files[n])))[2].reason
+
+    assert reason("").endswith("Deploy it at another time.")
+    assert "also the changes touching **/migrations/." in (both := reason("migrations"))
+    assert "another time" not in both
 
 
 def test_the_hour_is_the_teams_own_whatever_the_offset():
@@ -76,8 +98,27 @@ def test_a_service_that_is_only_in_the_company_of_a_bad_dependency_is_cleared():
 
 
 def test_a_dependency_that_fails_with_one_service_is_safe_with_another():
-    failures, others = PATTERNS["dependency in a service"]
+    failures, others = PATTERNS["bumping psycopg to orders"]
     assert risks(*failures, *others, bump(30, "web"), bump(31, "orders"))[-2:] == ["low", "high"]
+
+
+def test_a_file_that_bad_bumps_share_is_cleared_once_other_bumps_pass():
+    def bumped(day, name, failed):
+        more = {"bumps": [f"{name}@{day}"], "files": ["go.mod"], "failed": failed}
+        return change(day, (9, 14)[day % 2], SERVICES[day % 3], id=f"{name}{day}", **more)
+
+    bad = [bumped(day, ("pgx", "nats", "otel")[day // 2 % 3], True) for day in range(1, 25)]
+    good = [bumped(day, "zap", False) for day in (4, 9, 13, 16, 19, 22)]
+    *_, safe, risky = rated(*bad, *good, bumped(28, "cobra", False), bumped(29, "pgx", True))
+    assert (safe.risk, risky.risk) == ("unknown", "high")
+    assert "bumping pgx" in risky.reason
+
+
+def test_what_turned_bad_stays_caught_when_its_failures_share_something_else():
+    before = [change(day, 11, SERVICES[day % 3], files=["db/a"]) for day in range(1, 11)]
+    since = [change(15 + n, 12, "orders", files=["db/a"], failed=True) for n in range(4)]
+    since.append(change(22, 16, "web", files=["db/a"], failed=True))
+    assert risks(*before, *since, change(24, 10, "search", files=["db/a"]))[-1] == "high"
 
 
 def test_a_cause_tells_which_of_two_companions_it_was():

@@ -45,14 +45,21 @@ async def read_commits(git: Git, base: str, head: str, at: datetime) -> Deploy:
     listed = await git.run("diff-tree", "-r", "-z", "--no-renames", "--name-only", base, head)
     files = [*filter(None, listed.split("\0"))]
     manifests = set([file for file in files if reader_for(file)][:_MAX_MANIFESTS])
-    services, dependencies = [], []
+    services, dependencies, added, removed = [], [], [], set()
     for file in files:
         if file in manifests:
-            texts = await asyncio.gather(_text(git, base, file), _text(git, head, file))
-            services += await asyncio.to_thread(services_of, file, *texts)
-            dependencies += await asyncio.to_thread(bumps, file, *texts)
+            old, new = await asyncio.gather(_text(git, base, file), _text(git, head, file))
+            services += await asyncio.to_thread(services_of, file, old, new)
+            if not new:
+                removed.update(await asyncio.to_thread(bumps, file, "", old))
+            elif not old:
+                added += await asyncio.to_thread(bumps, file, "", new)
+            else:
+                dependencies += await asyncio.to_thread(bumps, file, old, new)
         else:
             services += services_of(file)
+    # A file that has moved is one removed and one added.
+    dependencies += [pin for pin in added if pin not in removed]
     summary = await git.run("log", "-1", "--no-show-signature", "--format=%s", head, "--")
     lists = {"services": services, "files": files, "dependencies": dependencies}
     fitting = {

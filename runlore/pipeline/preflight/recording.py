@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
 from runlore.collectors.gitops import history
+from runlore.domain.changes import RECENT
 from runlore.domain.deploys import Applied, Deploy, Rating, Record
 from runlore.domain.errors import InputError
 from runlore.store import deploys, notes
@@ -15,6 +16,8 @@ from runlore.store.deploys import Row
 OWNER = "preflight"
 # The reports that one transaction takes.
 BATCH = 200
+# CI may report a deploy only when its rollout has ended.
+REPORTED_WITHIN = timedelta(minutes=15)
 
 
 class UnknownChangeError(InputError):
@@ -45,11 +48,31 @@ def report(
         change = completed(change, earlier.change)
     rating = replace(rated.rating, id=change.id) if rated and rated.rating else row.rating
     row = replace(row, change=replace(change, at=at), is_applied=True, rating=rating)
+    if is_new:
+        row = _with_its_rollouts(connection, row)
     if record.failed is not None:
         row = replace(row, reported=record.failed, cause=record.cause)
     elif is_new and not rating:
         row = replace(row, unread_since="")
     deploys.put(connection, row)
+
+
+def _with_its_rollouts(connection: Connection, row: Row) -> Row:
+    """An incident may have shown a bare rollout before CI told which change that was."""
+    at = row.change.at
+    for seen in deploys.between(connection, at - REPORTED_WITHIN, at + RECENT):
+        resource = seen.change.id.rpartition("@")[0]
+        is_bare = seen.change.id == rollout_id(resource, seen.change.at)
+        if is_bare and {*seen.change.services} & {*row.change.services}:
+            deploys.remove(connection, seen.change.id)
+            row = replace(row, incidents=seen.incidents | row.incidents)
+            if seen.reported is not None:
+                row = replace(row, reported=seen.reported, cause=seen.cause)
+    return row
+
+
+def rollout_id(resource: str, at: datetime) -> str:
+    return f"{resource}@{at:%Y-%m-%dT%H:%M:%S%z}"
 
 
 def report_all(connection: Connection, records: Sequence[Record]) -> None:
@@ -74,6 +97,7 @@ def note_applied(
             continue
         notes.put(connection, OWNER, key, applied.revision)
         if before or is_news:
+            notes.put(connection, OWNER, f"applier/{applied.name}", True)
             change = change_for(applied.name, applied.revision, applied.chart, now)
             _note(connection, change, commit_in(before or ""))
 
@@ -103,9 +127,15 @@ def _note(connection: Connection, change: Deploy, before: str) -> None:
         deploys.put(connection, replace(row, change=replace(row.change, services=services)))
 
 
-def complete(connection: Connection, change: Deploy, rating: Rating) -> None:
-    """With what Git says of a change that was only seen to go out."""
-    if row := deploys.find(connection, change.id):
+def as_told(connection: Connection, change: Deploy) -> Deploy:
+    """Without the GitOps objects that stand in for its services until Git names those."""
+    told = (name for name in change.services if not notes.get(connection, OWNER, f"applier/{name}"))
+    return change if change.files else replace(change, services=tuple(told))
+
+
+def complete(connection: Connection, seen: Deploy, change: Deploy, rating: Rating) -> None:
+    """With what Git says of what was `seen` to go out. If more was told meanwhile, it is reread."""
+    if (row := deploys.find(connection, change.id)) and row.change == seen:
         change = replace(completed(change, row.change), at=row.change.at)
         deploys.put(connection, replace(row, change=change, unread_since=None))
         keep_rating(connection, change, rating)

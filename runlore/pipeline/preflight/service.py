@@ -105,14 +105,15 @@ class Preflight:
         await self._follow_ledger()
         if row := await self.context.database.read(deploys.next_unread):
             change = await self._from_git(row.change, row.unread_since or "")
-            await self.context.database.write(recording.complete, change, await self._rate(change))
+            rating = await self._rate(change)
+            await self.context.database.write(recording.complete, row.change, change, rating)
         else:
             await self.propose()
         return row is not None
 
     async def _follow_ledger(self) -> None:
         database = self.context.database
-        while await database.read(blame.unread):
+        while await database.read(blame.has_work):
             await database.write(blame.follow, self.context.settings.preflight.zone)
 
     async def _rate(self, change: Deploy) -> Rating:
@@ -125,14 +126,17 @@ class Preflight:
         quiet_until = self._quiet_until
 
         def weigh() -> Scales:
-            # An incident may blame a commit and the release that it brought. That is one failure.
-            history, incidents = History(), set[str]()
+            # A verdict may blame a commit and the release that it brought. That is one failure:
+            # that of the change which was reported to have failed, or else of the first.
+            history, counted = History(), {row.blame for row in rows if row.reported}
             for row in rows:
-                record, incident = row.record(quiet_until), row.blamed_in
-                is_repeat = row.reported is None and incident in incidents
+                record = row.record(quiet_until)
+                is_by_blame = row.reported is None and row.blame is not None
+                is_repeat = is_by_blame and row.blame in counted
+                if is_by_blame:
+                    counted.add(row.blame)
                 if record.failed is not None and row.change.id != without and not is_repeat:
                     history.add(record)
-                    incidents.update(filter(None, [incident]))
             return Scales(history)
 
         return await asyncio.to_thread(weigh)
@@ -169,7 +173,8 @@ class Preflight:
             except (RunLoreError, OSError) as error:
                 reason = str(error)
             else:
-                return recording.completed(change, read) if change.files else read
+                told = await self.context.database.read(recording.as_told, change)
+                return recording.completed(told, read)
         if reason:
             log.warning("a change is recorded without its paths", change=change.id, reason=reason)
         return change
