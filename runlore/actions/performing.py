@@ -9,7 +9,7 @@ from typing import Protocol
 from runlore.actions import edits, health
 from runlore.actions.edits import Edit
 from runlore.actions.effects import effect_of
-from runlore.actions.policy import RefusedError, check_allowed
+from runlore.actions.policy import RefusedError, check_allowed, is_in_bounds
 from runlore.clients.kubernetes.cluster import Cluster, Object
 from runlore.config.settings import Settings
 from runlore.domain.documents import dig_map, dig_text
@@ -43,9 +43,9 @@ class Performer:
             item, edit = await self._prepare(offer, await edits.read(self.cluster, offer.target))
             if after := await self._send(item, edit.patch, dry_run=True):
                 effect, seal = effect_of(item, after), _seal(item, edit)
-                return replace(
-                    offer, command=edit.command, undo=edit.undo, effect=effect, seal=seal
-                )
+                can_undo = edit.undo and is_in_bounds(edit.undo, self.settings.actions.allow)
+                undo = edit.undo if can_undo else None
+                return replace(offer, command=edit.command, undo=undo, effect=effect, seal=seal)
         raise UnavailableError(f"{offer.target} keeps changing")
 
     async def apply(self, offer: Offer, intend: Callable[[str, bool], Awaitable[None]]) -> str:
@@ -79,6 +79,9 @@ class Performer:
         item = await edits.read(self.cluster, offer.target)
         if item is None or _state_of(item, offer) != offer.left:
             return None
+        # Another incident's scale, reconcile or sync shows only in its mark.
+        if dig_text(item, "metadata", "annotations", MARK) not in ("", offer.token):
+            return None
         return await self._is_well(offer, item)
 
     async def _prepare(self, offer: Offer, item: Object | None) -> tuple[Object, Edit]:
@@ -87,7 +90,9 @@ class Performer:
             raise RefusedError(f"{offer.target} does not exist")
         if offer.undoes and _state_of(item, offer) != offer.undoes:
             raise RefusedError(f"{offer.target} has changed since, so this would not be an undo")
-        edit = await edits.edit_for(self.cluster, offer.operation, item, offer.made_at)
+        edit = await edits.edit_for(
+            self.cluster, offer.operation, item, offer.made_at, is_undo=bool(offer.undoes)
+        )
         if offer.stage is not Stage.WANTED and _seal(item, edit) != offer.seal:
             raise ChangedError(f"{offer.target} has changed since the dry run")
         return item, edit

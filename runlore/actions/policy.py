@@ -6,7 +6,7 @@ from runlore.config.actions import AllowedActions
 from runlore.config.settings import Settings
 from runlore.domain.errors import InputError
 from runlore.domain.offers import Offer
-from runlore.domain.operations import ALL_KINDS, KINDS, is_addressable
+from runlore.domain.operations import ALL_KINDS, KINDS, Operation, is_addressable
 
 # The chart repeats it.
 _ALWAYS_PROTECTED = "kube-*"
@@ -29,11 +29,16 @@ def check_allowed(offer: Offer, settings: Settings) -> None:
         raise RefusedError(f"the namespace {target.namespace} is not in actions.allow.namespaces")
     if target.kind not in allowed_kinds(allow):
         raise RefusedError(f"{target.kind} is not in actions.allow.kinds")
-    if replicas is not None and not allow.min_replicas <= replicas <= allow.max_replicas:
+    if not is_in_bounds(offer.operation, allow):
         raise RefusedError(
             f"{replicas} replicas is outside {allow.min_replicas} to {allow.max_replicas}, which "
             "actions.allow.min_replicas and max_replicas allow"
         )
+
+
+def is_in_bounds(operation: Operation, allow: AllowedActions) -> bool:
+    replicas = operation.replicas
+    return replicas is None or allow.min_replicas <= replicas <= allow.max_replicas
 
 
 def is_protected(namespace: str, allow: AllowedActions) -> bool:

@@ -32,10 +32,13 @@ def with_records(steps: Sequence[Step], identity: str, facts: Iterable[Fact]) ->
 def _results(identity: str, facts: Iterable[Fact]) -> Counter[tuple[str, str]]:
     """One for each incident and operation: its last, unless a relapse took that back."""
     results: dict[int, dict[str, str]] = {}
+    facts = [*facts]
+    served = {f.incident for f in facts if f.what is Happening.ANSWERED and f.identity == identity}
     for fact in facts:
         own = results.setdefault(fact.incident, {})
-        # Without an identity it was the step of the finding from which the entry was learned.
-        if fact.what is Happening.JUDGED and fact.identity in (identity, None):
+        # A finding's step counts for the entry that was learned from it, and not for a rival.
+        is_its_finding = fact.identity is None and fact.incident not in served
+        if fact.what is Happening.JUDGED and (fact.identity == identity or is_its_finding):
             if fact.data["result"] != Stage.DONE:
                 own[fact.data["operation"]] = fact.data["result"]
         elif fact.what is Happening.RELAPSED:

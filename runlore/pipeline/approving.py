@@ -58,6 +58,8 @@ def _why_not(
         offer = offering.move(connection, context, offer, *over)
     if offer.stage is Stage.EXPIRED and offering.offer_again(connection, context, offer):
         return f"{offer.reason}. A new offer follows, with a new dry run"
+    if offer.stage is Stage.EXPIRED and (gone := offering.why_withdrawn(connection, offer)):
+        return f"{offer.reason}, and {gone}"
     if offer.stage in (Stage.EXPIRED, Stage.WITHDRAWN, Stage.REFUSED):
         return offer.reason
     return f"{offer.approver} has approved it already, and an approval works once"

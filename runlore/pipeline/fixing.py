@@ -17,9 +17,10 @@ from runlore.domain.errors import UnavailableError
 from runlore.domain.ledger import Happening
 from runlore.domain.offers import Offer, Stage
 from runlore.domain.operations import Verb
+from runlore.memory.catalog import Catalog
 from runlore.pipeline import judging, notices, offering
 from runlore.pipeline.context import Context
-from runlore.store import offers
+from runlore.store import answers, offers
 
 log = structlog.get_logger()
 
@@ -36,6 +37,7 @@ class _OverError(Exception):
 class Fixer:
     context: Context
     performer: Performer
+    catalog: Catalog
 
     async def work_next(self) -> bool:
         """Whether anything was due."""
@@ -57,17 +59,37 @@ class Fixer:
     async def _work(self, offer: Offer) -> None:
         if offer.stage is Stage.WATCHING:
             recovered = await self.performer.has_recovered(offer)
-            await self._commit(judging.judge, offer, recovered)
+            await self._commit(_judge, offer, recovered)
             return
         try:
+            if offer.stage in (Stage.WANTED, Stage.APPROVED) and not offer.undoes:
+                await self._check_entry(offer)
             if offer.stage is Stage.WANTED:
                 await self._commit(_keep_open, await self.performer.rehearse(offer))
             elif offer.stage is Stage.OPEN:
                 await self._commit(_keep_open, offer)
+            elif offer.stage is Stage.EXPIRED:
+                await self._commit(_stay_expired, offer)
             else:
                 await self._apply(offer)
         except RefusedError as error:
             await self._commit(_refuse, offer, error)
+
+    async def _check_entry(self, offer: Offer) -> None:
+        """An answer stands until the next look, and a merge may have taken its step back since."""
+        verdict = (await self.context.database.read(answers.verdicts, [offer.answer]))[offer.answer]
+        if self._why_taken_back(offer, verdict.entry):
+            await self.catalog.catch_up()  # the answer may be from a process that is ahead of us
+        if reason := self._why_taken_back(offer, verdict.entry):
+            raise RefusedError(reason)
+
+    def _why_taken_back(self, offer: Offer, path: str | None) -> str | None:
+        if (entry := self.catalog.index.by_path.get(path or "")) is None:
+            return None
+        if reason := entry.why_never_served(self.context.clock()):
+            return f"{path} is no longer served: {reason}"
+        is_kept = any(step.operation == offer.operation for step in entry.steps)
+        return None if is_kept else f"{path} no longer has this operation"
 
     async def _apply(self, offer: Offer) -> None:
         async def intend(version: str, is_well: bool) -> None:
@@ -128,10 +150,22 @@ def _keep_open(connection: Connection, context: Context, offer: Offer) -> None:
     if over := offering.why_over(connection, offer, context.clock()):
         unseen = replace(offer, seal="") if offer.stage is Stage.WANTED else offer
         offering.move(connection, context, unseen, *over)
+        offering.remind_to_resume(connection, context, offer)
     elif offer.stage is Stage.WANTED:
         offering.move(connection, context, offer, Stage.OPEN, due=offer.expires_at)
     else:
         offers.save(connection, offer, offer.expires_at)
+
+
+def _stay_expired(connection: Connection, context: Context, offer: Offer) -> None:
+    offers.save(connection, offer, None)
+    offering.remind_to_resume(connection, context, offer)
+
+
+def _judge(connection: Connection, context: Context, offer: Offer, is_well: bool | None) -> None:
+    judging.judge(connection, context, offer, is_well)
+    if (judged := offers.find(connection, offer.token)) and judged.stage is Stage.FAILED:
+        offering.offer_what_is_left(connection, context, judged)
 
 
 def _refuse(connection: Connection, context: Context, offer: Offer, error: RefusedError) -> None:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from runlore.actions.aiming import subject_of
 from runlore.domain.ledger import Fact, Happening, live_votes
 from runlore.domain.offers import LIVE, Offer, Stage
-from runlore.domain.operations import Operation, Verb
+from runlore.domain.operations import Operation
 from runlore.domain.redaction import redact
 from runlore.pipeline import notices
 from runlore.pipeline.context import Context
@@ -28,8 +28,9 @@ def offer_steps(connection: Connection, context: Context, number: int) -> None:
     if not (incident.answer_id and incident.posted_at):
         return
     answer, others = answers.get(connection, incident.answer_id), []
+    relapses = relapses_of(connection, incident.id)
     for other in offers.of_incident(connection, incident.id):
-        is_now = (other.answer, other.relapses) == (incident.answer_id, incident.relapses)
+        is_now = (other.answer, other.relapses) == (incident.answer_id, relapses)
         had_its_turn = is_now and other.stage not in (Stage.REFUSED, Stage.WITHDRAWN)
         if not other.undoes and (had_its_turn or other.stage in (Stage.APPLYING, Stage.WATCHING)):
             others.append((other.operation, other.target))
@@ -41,7 +42,7 @@ def offer_steps(connection: Connection, context: Context, number: int) -> None:
             token=secrets.token_hex(16),
             incident=incident.id,
             answer=incident.answer_id,
-            relapses=incident.relapses,
+            relapses=relapses,
             step=step.text,
             operation=step.operation,
             target=step.target,
@@ -72,6 +73,26 @@ def offer_undo(connection: Connection, context: Context, applied: Offer) -> None
         offers.add(connection, replace(undo, step=applied.what))
 
 
+def offer_what_is_left(connection: Connection, context: Context, failed: Offer) -> None:
+    """Its undo and the other steps, whose offers have aged while people waited for the result."""
+    for other in offers.of_incident(connection, failed.incident):
+        if other.stage in (Stage.OPEN, Stage.EXPIRED) and other.undoes in ("", failed.left):
+            if other.stage is Stage.OPEN:
+                reason = why_withdrawn(connection, other) or "a new offer follows"
+                move(connection, context, other, Stage.WITHDRAWN, reason)
+            offer_again(connection, context, other)
+
+
+def remind_to_resume(connection: Connection, context: Context, expired: Offer) -> None:
+    """Once after the resolve, or Flux would stay suspended with nobody thinking of it."""
+    if not expired.ends_a_suspension:
+        return
+    last = max(other.made_at for other in (expired, *like(connection, expired)))
+    facts = ledger.of_incidents(connection, [expired.incident])
+    if any(fact.what is Happening.RESOLVED and fact.at > last for fact in facts):
+        offer_again(connection, context, expired)
+
+
 def like(connection: Connection, offer: Offer) -> list[Offer]:
     """The incident's other offers of the same thing, oldest first."""
     same = (offer.operation, offer.target, offer.undoes)
@@ -92,19 +113,25 @@ def why_over(connection: Connection, offer: Offer, now: datetime) -> tuple[Stage
 
 
 def why_withdrawn(connection: Connection, offer: Offer) -> str | None:
-    incident = incidents.get(connection, offer.incident)
-    if offer.undoes and offer.operation.verb is Verb.RESUME:
-        return None  # the time for it is when the incident is over
-    if incident.resolved_at or incident.relapses != offer.relapses:
-        return "the incident has resolved"
     if offer.undoes:
-        return None  # an answer that was wrong is the best reason to take its fix back
+        return None  # the time for it may be when the incident is over, or its answer was wrong
+    incident = incidents.get(connection, offer.incident)
+    if incident.resolved_at:
+        return "the incident has resolved"
+    if relapses_of(connection, incident.id) > offer.relapses:
+        return "the incident has fired again after a resolve"
     votes = live_votes(ledger.of_incidents(connection, [incident.id]))
     if any(answer == offer.answer and vote < 0 for (_, answer), vote in votes.items()):
         return "its answer was voted down"
     steps = answers.verdicts(connection, [offer.answer])[offer.answer].steps
     is_advised = any((s.operation, s.target) == (offer.operation, offer.target) for s in steps)
     return None if incident.answer_id == offer.answer and is_advised else "its answer was replaced"
+
+
+def relapses_of(connection: Connection, incident: int) -> int:
+    """An incident's own count also rises when the one before it turns out to have resolved."""
+    facts = ledger.of_incidents(connection, [incident])
+    return sum(fact.what is Happening.RELAPSED for fact in facts)
 
 
 def move(

@@ -16,6 +16,7 @@ from tests.support.world import SLOTS, alert, dying_of, stamp
 from tests.test_end_to_end import deployment
 
 ALICE = "U0ALICE"
+SIGNATURE = {"all": [{"kind": "event", "reason": "SlotsExhausted"}]}
 MERGE = "application/merge-patch+json"
 
 
@@ -155,8 +156,7 @@ class Team:
         """An alert, to which an entry with a step for each operation is the answer."""
         steps = [f"Step {n}. (operation: {words})" for n, words in enumerate(operations, start=1)]
         if steps:
-            signature = {"all": [{"kind": "event", "reason": "SlotsExhausted"}]}
-            write_entry(self.lore.kb, *steps, resource=thing.resource, signature=signature)
+            write_entry(self.lore.kb, *steps, resource=thing.resource, signature=SIGNATURE)
         event = self.site.kubelet.event(thing.now, "SlotsExhausted", SLOTS)
         self.site.plane.apply(
             event
@@ -195,8 +195,8 @@ class Team:
         ((_, desk),) = pipeline.desks
         return await desk.approve(token, user, secrets.token_hex())
 
-    def token(self):
-        return buttons(self.open()[-1])["Approve"]["value"]
+    def token(self, position=-1):
+        return buttons(self.open()[position])["Approve"]["value"]
 
     def open(self):
         return [m for m in self.slack.alerts.messages if "Approve" in buttons(m)]

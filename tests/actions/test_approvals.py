@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from runlore.domain.errors import UnavailableError
+from runlore.store import ledger, offers
 from tests.actions.site import Thing
 from tests.test_end_to_end import deployment
 
@@ -105,6 +106,21 @@ async def test_an_offer_ends_when_the_entry_no_longer_has_its_operation(app, tea
     await team.meet(app, "scale to 2", container="other")
     assert "its answer was replaced" in await team.approve(token)
     assert ["scale" in message["text"] for message in team.open()] == [True]
+
+
+async def test_offers_are_pruned_with_their_incident_and_what_was_done_stays_in_the_ledger(
+    app, team
+):
+    await team.approve(token := team.token())
+    await team.wait(hours=4)
+    team.lore.now += timedelta(days=91)
+    async with team.lore.open() as pipeline:
+        database = pipeline.context.database
+        assert await pipeline.pruner.prune() == 1
+        assert await database.read(offers.of_incident, 1) == []
+        assert "applied" in [fact.what for fact in await database.read(ledger.of_incidents, [1])]
+        assert "no record of this offer" in await team.click(pipeline, token)
+    assert app.generation == 2
 
 
 async def interrupt(team, error, *, after_the_write):

@@ -1,5 +1,7 @@
 """Each operation, and each check, on a real API server with the chart's token."""
 
+import asyncio
+
 import pytest
 
 from runlore.domain.ports import Fate
@@ -23,10 +25,36 @@ async def test_a_scale_shows_its_effect_waits_for_approval_and_can_be_undone(sit
     await team.approve()
     assert app.now["spec"]["replicas"] == 3
     await team.lore.vote(team.report, "down")
-    assert f"undo, scale Deployment {app.resource} to 1" in team.open()[-1]["text"]
+    await team.lore.resolve(team.firing, minutes=1)
+    assert f"If you need it: undo “scale Deployment {app.resource} to 3”" in team.open()[-1]["text"]
     await team.approve()
     assert (app.now["spec"]["replicas"], team.open()) == (1, [])
     assert {f["result"] for f in await team.ledger() if f["what"] == "judged"} == {"done"}
+
+
+async def test_no_undo_is_promised_that_the_bounds_would_refuse(site, team):
+    team.lore.config["actions.allow.min_replicas"] = 2
+    await team.meet(site.workload(), "scale to 3")
+    assert "it has no undo" in team.said
+
+
+async def test_a_rollback_made_by_hand_is_not_rolled_back_and_runlores_own_can_be(site, team):
+    app, other = site.workload(), site.workload("StatefulSet")
+    good = app.now["spec"]["template"]
+    good["metadata"]["labels"]["track"] = None
+    for each in (app, other):
+        each.settle()
+    await asyncio.sleep(1)  # revisions are dated in whole seconds
+    for each in (app, other):
+        each.release()
+    await team.meet(app, "roll back", f"roll back on statefulset/{other.resource}")
+    app.patch(spec={"template": good})
+    await team.approve(team.token(0))
+    assert (len(team.open()), "has been rolled back already" in team.said) == (1, True)
+    await team.approve()
+    other.settle()
+    await team.approve()
+    assert other.now["spec"]["template"]["spec"]["containers"][0]["image"] == "app:2"
 
 
 @pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "DaemonSet"])
@@ -55,18 +83,41 @@ async def test_what_flux_would_revert_is_offered_only_once_flux_is_suspended(sit
     assert (
         f"In Git, set the replicas of Deployment/{app.name} to 2 (under ./apps/shop)" in team.said
     )
-    suspend, restart = team.open()
+    _, restart = team.open()
     assert "restart Deployment" in restart["text"]
-    await team.approve(suspend["blocks"][-1]["elements"][0]["value"])
+    await team.approve(team.token(0))
     assert flux.now["spec"]["suspend"] is True
     await team.approve()
     assert app.now["spec"]["replicas"] == 2
+
+
+async def test_a_resume_that_has_expired_is_offered_once_more_after_the_resolve(site, team):
+    flux = site.kustomization()
+    await team.meet(site.workload(labels=flux.marks), "flux suspend")
+    await team.approve()
+    await team.wait(minutes=15)
+    assert team.open() == []
     await team.lore.resolve(team.firing, minutes=1)
     await team.wait()
-    (resume,) = team.open()
-    assert "undo, flux resume" in resume["text"]
+    assert ["Flux is still suspended" in offer["text"] for offer in team.open()] == [True]
+    token = team.token()
+    await team.wait(minutes=15)
+    assert team.open() == []
+    await team.approve(token)
     await team.approve()
     assert flux.now["spec"]["suspend"] is False
+
+
+async def test_after_a_failure_its_undo_and_the_other_steps_are_offered_anew(site, team):
+    app = site.workload()
+    await team.meet(app, "scale to 3", "restart")
+    await team.wait(minutes=1)
+    await team.approve(team.token(0))
+    await team.wait(minutes=15)
+    later = team.said.partition("It did not help")[2]
+    assert (later.count("Waiting for approval: restart"), later.count("undo “scale")) == (1, 1)
+    await team.approve()
+    assert app.now["spec"]["replicas"] == 1
 
 
 @pytest.mark.parametrize("kind", ["kustomization", "helm_release"])
@@ -142,7 +193,7 @@ async def test_an_autoscaler_that_came_after_the_offer_stops_the_scale(site, tea
 async def test_a_step_that_failed_is_proposed_as_a_dead_end_and_goes_last(site, team, lore):
     app = site.workload()
     await team.meet(app, "restart", "scale to 2")
-    await team.approve(team.open()[0]["blocks"][-1]["elements"][0]["value"])
+    await team.approve(team.token(0))
     # The alert resolves with the pod that it was about, and the new pod never comes up.
     await lore.resolve(team.firing, minutes=1)
     await team.wait(minutes=13)

@@ -157,3 +157,13 @@ def test_steps_are_ordered_by_one_result_an_incident_and_a_suspend_stays_before_
         ("scale to 3", None),
         ("restart", StepRecord(failed=1)),
     ]
+
+
+@pytest.mark.parametrize(
+    ("part", "record"), [(Happening.LEARNED, StepRecord(worked=1)), (Happening.ANSWERED, None)]
+)
+def test_a_findings_result_counts_for_the_entry_learned_and_not_for_one_it_replaced(part, record):
+    result = {"operation": "restart", "result": "worked"}
+    facts = [Fact(part, T0, 1, identity="entry"), Fact(Happening.JUDGED, T0, 1, data=result)]
+    (step,) = with_records([Step("Go.", operation=parse_operation("restart"))], "entry", facts)
+    assert step.record == record

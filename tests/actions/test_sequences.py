@@ -1,0 +1,115 @@
+"""Offers and their watches, when something else happens to the incident or to the object."""
+
+from datetime import timedelta
+
+import pytest
+
+from runlore.domain.ports import Fate
+from runlore.store import proposals
+from tests.actions.site import SIGNATURE, write_entry
+from tests.model.scripted import error, findings, review
+from tests.support.lore import SLOTS_SIGNATURE, git
+from tests.support.world import dying_of, resolved
+
+
+async def results(team):
+    return [fact["result"] for fact in await team.ledger() if fact["what"] == "judged"]
+
+
+async def test_a_late_resolve_of_the_incident_before_leaves_an_offer_standing(site, team):
+    app = site.workload()
+    await team.meet(app, "restart")
+    first = team.firing
+    await team.wait(minutes=40)
+    await team.meet(app)
+    await team.lore.send(resolved(first, team.lore.now - timedelta(minutes=2)))
+    assert (await team.approve()).startswith("Approved")
+
+
+async def test_an_old_offer_does_not_say_resolved_of_an_incident_that_fires_again(site, team):
+    app = site.workload()
+    await team.meet(app, "restart")
+    token = team.token()
+    await team.wait(minutes=15)
+    await team.lore.resolve(team.firing, minutes=1)
+    await team.wait(minutes=1)
+    await team.meet(app)
+    assert "has fired again" in await team.approve(token)
+
+
+async def test_an_operation_has_not_worked_if_the_incident_relapsed_during_its_watch(site, team):
+    app = site.workload()
+    await team.meet(app, "restart")
+    await team.approve()
+    await team.lore.resolve(team.firing, minutes=1)
+    await team.wait(minutes=1)
+    await team.meet(app)
+    app.recover()
+    await team.wait(minutes=14)
+    assert await results(team) == ["done"]
+
+
+async def test_a_recovery_after_another_incidents_operation_is_not_the_first_ones(site, team):
+    app, caller = site.workload(), site.workload()
+    first = await team.meet(app, "restart")
+    await team.approve()
+    await team.meet(caller, f"scale to 2 on deployment/{app.resource}")
+    await team.approve()
+    await team.wait(minutes=15)
+    team.report = first
+    assert await results(team) == ["done"]
+
+
+@pytest.mark.parametrize(
+    ("step", "meta", "says"),
+    [
+        ("Step 1. (operation: restart)", {"status": "retired"}, "its status is retired"),
+        ("Never restart it.", {}, "fix.md no longer has this operation"),
+    ],
+)
+async def test_an_operation_that_a_merge_has_taken_back_is_not_applied(
+    site, team, step, meta, says
+):
+    app = site.workload()
+    await team.meet(app, "restart")
+    write_entry(team.lore.kb, step, resource=app.resource, signature=SIGNATURE, **meta)
+    await team.approve()
+    assert (says in team.said, app.generation, team.open()) == (True, 1, [])
+
+
+async def test_a_failed_operation_does_not_propose_a_finding_that_is_unverified(site, team, model):
+    steps = [{"text": "Restart it", "operation": "restart"}]
+    model.script(findings("The pool is full", "E1", steps=steps), error(401))
+    await team.meet(site.workload())
+    await team.approve()
+    await team.wait(minutes=15)
+    assert ("It did not help" in team.said, team.lore.branches()) == (True, [])
+
+
+async def test_a_failed_operation_does_not_bring_back_an_entry_that_was_declined(site, team, model):
+    app, steps = site.workload(), [{"text": "Restart it", "operation": "restart"}]
+    model.script(findings("The pool is full", "E1", steps=steps), review(True))
+    await team.lore.vote(await team.meet(app), "up")
+    (branch,) = team.lore.branches()
+    git(team.lore.kb, "branch", "-D", branch)
+    async with team.lore.open() as pipeline:
+        await pipeline.context.database.write(proposals.settle, branch, Fate.CLOSED)
+    await team.approve()
+    await team.wait(minutes=15)
+    assert ("a reviewer has declined it" in team.said, team.lore.branches()) == (True, [])
+
+
+async def test_a_mild_incident_gets_its_offer_when_a_grave_one_joins_it(site, team):
+    database, caller = site.workload(), site.workload()
+    ports = {"ports": [{"port": 5432}], "selector": {"app": database.name}}
+    service = site.custom("v1", "Service", ports)
+    database.crash()
+    step = "Restart it. (operation: restart)"
+    write_entry(team.lore.kb, step, resource=database.resource, signature=SLOTS_SIGNATURE)
+    await team.meet(database, severity="info")
+    assert team.said == ""
+    refused = f"fatal: dial tcp {service.name}.{site.shop}.svc:5432: connect: connection refused"
+    site.kubelet.crash_pod(*caller.pods(), dying_of(refused))
+    (joined,) = await team.lore.send(caller.alert(team.lore.now))
+    await team.wait()
+    assert (joined["incident"], len(team.open())) == ("INC-1", 1)
