@@ -1,14 +1,17 @@
 """`runlore ask`. The model here is scripted: it shows what is checked, not how well one writes."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
+from runlore.domain.errors import InputError
+from runlore.questions.question import read_question
 from tests.model import scripted
 from tests.support.daemon import run, run_json
 from tests.support.lore import POOL
 from tests.support.world import EXPIRED, T0, World
+from tests.test_intake import outlive_a_dead_node
 
 WHY = "why does orders-api keep going down?"
 
@@ -67,6 +70,7 @@ async def test_only_what_the_question_is_about_is_cited(past):
         "any expired certificates?": [5],
         "what happened in INC-5?": [5],
         "what failed in the last 2 days?": [5, 6],
+        f"what happened on {T0 + timedelta(weeks=1):%Y-%m-%d}?": [2],
         "what breaks most often?": [1, 2, 3, 4, 5, 6],
         "why does payment-service keep going down?": [],
         "why is the frobnicator slow?": [],
@@ -76,7 +80,35 @@ async def test_only_what_the_question_is_about_is_cited(past):
         response = await ask(past, question)
         cited = sorted(int(cite[4:]) for cite in response.citations if cite.startswith("INC-"))
         assert (question, cited) == (question, incidents)
-        assert bool(response.facts) == bool(incidents) != bool(response.notes)
+        assert bool(response.facts) == bool(incidents) != ("Nothing about" in str(response.notes))
+
+
+@pytest.mark.parametrize(
+    ("said", "period"),
+    [
+        ("on 2026-03-03", "from 2026-03-03 00:00 until 2026-03-04 00:00"),
+        ("2026-03-03", "from 2026-03-03 00:00 until 2026-03-04 00:00"),
+        ("on March 3rd, 2025", "from 2025-03-03 00:00 until 2025-03-04 00:00"),
+        ("in 2026-02", "from 2026-02-01 00:00 until 2026-03-01 00:00"),
+        ("in December", "from 2025-12-01 00:00 until 2026-01-01 00:00"),
+        ("between 1 Feb and 2 Feb", "from 2026-02-01 00:00 until 2026-02-03 00:00"),
+        ("since 2025", "from 2025-01-01 00:00"),
+        ("before 2026", "until 2026-01-01 00:00"),
+        ("in the last 12h", "from 2026-03-13 21:00"),
+        ("this morning", "from 2026-03-13 09:00"),
+        ("yesterday", "from 2026-03-12 09:00"),
+    ],
+)
+def test_a_period_is_not_taken_for_a_name(said, period):
+    question = read_question(f"what broke {said}?", {}, datetime(2026, 3, 14, 9, tzinfo=UTC))
+    assert (str(question.period), question.is_about_everything) == (period, True)
+
+
+def test_a_name_is_not_taken_for_a_period_and_a_date_that_never_was_is_refused():
+    for name in ("on march-api", "job-2026-03-03", "to 2048", "in marketing", "this db"):
+        assert str(read_question(f"what went wrong {name}", {}, T0).period) == ""
+    with pytest.raises(InputError, match="2026-13-01 is not a date"):
+        read_question("what broke since 2026-13-01?", {}, T0)
 
 
 async def test_an_answer_that_was_voted_down_is_no_occurrence_of_its_entry(lore):
@@ -158,3 +190,35 @@ def test_real_post_mortems_of_one_outage_are_cited_together(corpora, tmp_path):
     }
     for question, reports in outages.items():
         assert {numbers[c] for c in run_json("ask", question, *places)[0]["citations"]} == reports
+
+
+async def test_an_incident_that_others_joined_is_found_by_each_of_their_names(lore):
+    await outlive_a_dead_node(lore)
+    for name in ("INC-1", "INC-2", "orders-api", "payments", "worker-7"):
+        assert (name, (await ask(lore, f"what happened to {name}?")).citations) == (
+            name,
+            ("INC-1",),
+        )
+    await lore.meet(World.crashing(days=1))
+    await lore.meet(World.crashing(days=2))
+    count = by_topic(await ask(lore, "what breaks most often?"))["count"]
+    assert count.text.endswith("Most on shop/orders-api (2), node://worker-7 (1).")
+
+
+async def test_an_answer_says_that_pruned_incidents_are_not_counted(lore):
+    lore.config["database.retention"] = "1d"
+    await lore.meet(World.crashing())
+    assert (await ask(lore, WHY)).notes == ()
+    await lore.wait(days=3)
+    async with lore.open() as pipeline:
+        assert await pipeline.pruner.prune() == 1
+    for question in (WHY, "what happened in INC-1?"):
+        assert "have been pruned" in (await ask(lore, question)).notes[-1]
+
+
+async def test_an_entry_keeps_its_incidents_when_a_person_edits_its_signature(lore):
+    path = await lore.teach(World.crashing())
+    assert (await lore.meet(World.crashing(days=1)))["entry"] == path
+    lore.write(path, signature={"all": [{"kind": "log", "text": "slots are reserved"}]})
+    facts = by_topic(await ask(lore, WHY))
+    assert (facts["cause"].cites, "finding" in facts) == ((path, "INC-2", "INC-1"), False)

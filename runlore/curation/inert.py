@@ -15,6 +15,7 @@ _GAPS = re.compile(
       (?<=@)(?=[\w"]) | (?<=\#)(?=\w) | (?<=[!&%$])(?=\d) | (?<=\bG[HL]-)(?=\d)  # who and what
     | (?<=:)(?=//) | (?<=\bwww)(?=\.) | (?<=\])(?=[(\[:])  # links, which may close an issue too
     | (?<=<)(?=[a-z/!?]) | (?<=`)(?=``) | (?<=~)(?=~~)  # HTML and fences
+    | (?<=:)(?<!\w:)(?=[\w+-]{1,40}:)  # the name of an emoji
     | (?<=\[)(?=(?:skip|ci|no|actions)\b)  # a commit that skips the catalog's checks
     | ^(?=[ \t]*/)  # GitLab's quick actions
     """

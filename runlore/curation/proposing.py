@@ -103,14 +103,10 @@ def branch_for(plan: Plan) -> str:
 
 def branch_after(branch: str, plan: Plan) -> str:
     first = branch_for(plan)
+    if branch == first:
+        return f"{first}-2"
     count = branch.removeprefix(f"{first}-")
-    return (
-        f"{first}-2"
-        if branch == first
-        else f"{first}-{int(count) + 1}"
-        if count.isdigit()
-        else first
-    )
+    return f"{first}-{int(count) + 1}" if count.isdigit() else first
 
 
 def branch_to_retire(entry: Entry) -> str:

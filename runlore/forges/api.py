@@ -13,7 +13,7 @@ from runlore.clients.http import HttpClient, StatusError
 from runlore.config.backends import Backend
 from runlore.config.fields import read_secret
 from runlore.config.forge import ForgeSettings
-from runlore.domain.errors import UnavailableError
+from runlore.domain.errors import DeclinedError, UnavailableError
 
 Params = Mapping[str, str]
 Headers = Mapping[str, str]
@@ -30,7 +30,9 @@ _ADVICE = {
 }
 
 
-class RefusedError(UnavailableError):
+class RefusedError(DeclinedError):
+    """The forge understood the request and said no."""
+
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
@@ -124,6 +126,8 @@ class Api:
                 self._quiet_until = time.monotonic() + wait
                 raise self._limited() from None
             said = f"{self.name} refused {method} {self._root}{path}: {error}"
+            if error.status >= 500:  # the request may have been carried out all the same
+                raise UnavailableError(said) from None
             advice = _ADVICE.get(error.status)
             raise RefusedError(f"{said}; {advice}" if advice else said, error.status) from None
         except UnavailableError as error:

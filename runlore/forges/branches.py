@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from runlore.clients.git import Git, Remote
-from runlore.domain.errors import UnavailableError
+from runlore.domain.errors import DeclinedError, UnavailableError
 from runlore.domain.ports import Fate, Proposal, Pull, Review
 from runlore.domain.text import decode
 from runlore.forges.files import needs_writing
@@ -60,13 +60,21 @@ class Branches:
             made = ("commit-tree", "--no-gpg-sign", tree, *parents)
             commit = await git.run(*made, stdin=f"{proposal.title}\n", env=await git.identity())
             if self._remote:
-                push = ("push", "--quiet", "--", self._remote.url, f"{commit}:{ref}")
-                await git.run(*push, env=await self._remote.fresh_environment())
+                await self._push(self._remote, f"{commit}:{ref}")
             elif f"branch {ref}" in (await git.run("worktree", "list", "--porcelain")).split("\n"):
-                raise UnavailableError(f"{proposal.branch} is checked out; switch away from it")
+                raise DeclinedError(f"{proposal.branch} is checked out; switch away from it")
             else:
                 await git.run("update-ref", ref, commit, tip or "")
         return Review(proposal.path, proposal.branch, None)
+
+    async def _push(self, remote: Remote, refspec: str) -> None:
+        env = await remote.fresh_environment()
+        try:
+            await self._git.run("push", "--quiet", "--", remote.url, refspec, env=env)
+        except UnavailableError as error:
+            if "rejected]" in str(error):  # by a hook or a rule, or as it is behind
+                raise DeclinedError(str(error)) from None
+            raise
 
     async def _text_at(self, commit: str | None, path: str) -> str | None:
         text = commit and await self._git.ask("show", f"{commit}:./{path}")

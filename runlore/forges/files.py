@@ -1,10 +1,15 @@
 """What every way of writing a proposal's file has in common."""
 
-from dataclasses import replace
-from typing import Protocol
+import base64
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 from runlore.domain.errors import UnavailableError
 from runlore.domain.ports import Proposal
+from runlore.domain.text import decode
+from runlore.forges.api import Api
 
 
 class Files(Protocol):
@@ -13,9 +18,28 @@ class Files(Protocol):
     async def write(self, proposal: Proposal, seen: str | None) -> object: ...
 
 
-def further_files(proposal: Proposal) -> list[Proposal]:
-    """For an API that commits one file at a time."""
-    return [replace(proposal, path=path, content=text, more=()) for path, text in proposal.more]
+@dataclass(frozen=True)
+class ApiFiles(ABC):
+    """Files through a forge's API. A proposal is one commit, however many files it has."""
+
+    api: Api
+    base: Callable[[], Awaitable[str]]
+
+    async def read(self, branch: str | None, path: str) -> str | None:
+        return self._text_in(await self._file(branch or await self.base(), path))
+
+    @abstractmethod
+    async def write(self, proposal: Proposal, seen: str | None) -> None: ...
+
+    @abstractmethod
+    async def _file(self, branch: str, path: str) -> Any:
+        """The API's record of it, or None."""
+
+    def _text_in(self, file: Any) -> str | None:
+        try:
+            return None if file is None else decode(base64.b64decode(file["content"]))
+        except (KeyError, TypeError, ValueError):
+            raise self.api.strange() from None
 
 
 def needs_writing(proposal: Proposal, current: str | None, seen: str | None) -> bool:

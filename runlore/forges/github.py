@@ -1,7 +1,6 @@
 """Pull requests on GitHub, and on Gitea, whose API for them has the same shape."""
 
 import base64
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
@@ -11,8 +10,8 @@ import structlog
 from runlore.domain.documents import dig, dig_text
 from runlore.domain.ports import Fate, Proposal, Pull
 from runlore.forges.api import Api, RefusedError
-from runlore.forges.files import Files, further_files, needs_writing
-from runlore.forges.hosted import LABEL, Hosted, Place, text_in
+from runlore.forges.files import ApiFiles, Files, needs_writing
+from runlore.forges.hosted import LABEL, Hosted, Place, foremost
 
 log = structlog.get_logger()
 
@@ -37,8 +36,7 @@ class GitHub(Hosted):
             return self._pull(known)
         head = f"{self._place.repository.partition('/')[0]}:{branch}"
         listed = self._api.each("/pulls", state="all", head=head)  # Gitea ignores `head`
-        found = [self._pull(data) async for data in listed if _branch_of(data) == branch]
-        return max(found, key=lambda pull: (pull.fate is Fate.OPEN, pull.number), default=None)
+        return foremost([self._pull(data) async for data in listed if _branch_of(data) == branch])
 
     async def open_branches(self) -> set[str]:
         return {_branch_of(data) async for data in self._api.each("/pulls", state="open")}
@@ -55,7 +53,7 @@ class GitHub(Hosted):
                 await self._api.call("POST", "/labels", {"name": LABEL, "color": _LABEL_COLOUR})
                 await self._api.call("POST", path, wanted)
         except RefusedError as refusal:
-            if refusal.status >= 500 or refusal.status == 401:
+            if refusal.status == 401:
                 raise
             log.warning("the pull request has no label", url=pull.url, reason=str(refusal))
 
@@ -90,20 +88,13 @@ class Gitea(GitHub):
         return self._pushing
 
 
-@dataclass(frozen=True, slots=True)
-class _Contents:
-    api: Api
-    base: Callable[[], Awaitable[str]]
+@dataclass(frozen=True)
+class _Contents(ApiFiles):
     pushing: Files
-
-    async def read(self, branch: str | None, path: str) -> str | None:
-        return text_in(self.api, await self._file(branch or await self.base(), path))
 
     async def write(self, proposal: Proposal, seen: str | None) -> None:
         try:
-            await self._put(proposal, seen)
-            for further in further_files(proposal):
-                await self._put(further, None)
+            await (self._add_all(proposal) if proposal.more else self._put(proposal, seen))
         except RefusedError as refusal:
             if refusal.status not in (404, 405):  # a server that only reads branches
                 raise
@@ -111,29 +102,53 @@ class _Contents:
 
     async def _put(self, proposal: Proposal, seen: str | None) -> None:
         file = await self._file(proposal.branch, proposal.path)
-        if file is None and await self._make(proposal.branch):
+        if file is None and await self._make(proposal.branch, await self._base_commit()):
             file = await self._file(proposal.branch, proposal.path)
-            seen = text_in(self.api, file)
-        if needs_writing(proposal, text_in(self.api, file), seen):
+            seen = self._text_in(file)
+        if needs_writing(proposal, self._text_in(file), seen):
             change = {"branch": proposal.branch, "message": proposal.title}
             change["content"] = base64.b64encode(proposal.content.encode()).decode()
             change |= {"sha": dig_text(file, "sha")} if file else {}
             await self.api.call("PUT", f"/contents/{quote(proposal.path)}", change)
 
+    async def _add_all(self, proposal: Proposal) -> None:
+        """Three writes for any number of files, since GitHub allows 80 a minute.
+
+        The branch is made last, so one that is there already has them all.
+        """
+        parent = await self._base_commit()
+        # A tree without a base would delete every other file.
+        base_tree = self._sha(await self.api.call("GET", f"/git/commits/{parent}"), "tree")
+        files = [
+            {"path": path, "mode": "100644", "type": "blob", "content": content}
+            for path, content in ((proposal.path, proposal.content), *proposal.more)
+        ]
+        tree = await self.api.call("POST", "/git/trees", {"base_tree": base_tree, "tree": files})
+        wanted = {"message": proposal.title, "tree": self._sha(tree), "parents": [parent]}
+        commit = await self.api.call("POST", "/git/commits", wanted)
+        await self._make(proposal.branch, self._sha(commit))
+
     async def _file(self, branch: str, path: str) -> Any:
         return await self.api.get(f"/contents/{quote(path)}", ref=branch)
 
-    async def _make(self, branch: str) -> bool:
+    async def _base_commit(self) -> str:
+        ref = await self.api.call("GET", f"/git/ref/heads/{quote(await self.base())}")
+        return self._sha(ref, "object")
+
+    async def _make(self, branch: str, commit: str) -> bool:
         """False if it was there."""
-        base = await self.api.call("GET", f"/git/ref/heads/{quote(await self.base())}")
-        ref = {"ref": f"refs/heads/{branch}", "sha": dig_text(base, "object", "sha")}
         try:
-            await self.api.call("POST", "/git/refs", ref)
+            await self.api.call("POST", "/git/refs", {"ref": f"refs/heads/{branch}", "sha": commit})
         except RefusedError as refusal:
             if "already exists" not in str(refusal):
                 raise
             return False
         return True
+
+    def _sha(self, data: Any, *within: str) -> str:
+        if not (sha := dig_text(data, *within, "sha")):
+            raise self.api.strange()
+        return sha
 
 
 def _branch_of(data: Any) -> str:

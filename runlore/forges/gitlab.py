@@ -1,15 +1,12 @@
 """Merge requests on GitLab."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 from runlore.domain.documents import dig, dig_text
 from runlore.domain.ports import Fate, Proposal, Pull
-from runlore.forges.api import Api
-from runlore.forges.files import Files, further_files, needs_writing
-from runlore.forges.hosted import LABEL, Hosted, text_in
+from runlore.forges.files import ApiFiles, Files, needs_writing
+from runlore.forges.hosted import LABEL, Hosted, foremost
 
 # `locked` is the moment of a merge.
 _FATES = {"merged": Fate.MERGED, "closed": Fate.CLOSED}
@@ -23,8 +20,7 @@ class GitLab(Hosted):
     async def find(self, proposal: Proposal, number: int = 0) -> Pull | None:
         branch = proposal.branch
         listed = self._api.each("/merge_requests", state="all", source_branch=branch)
-        found = [self._pull(data) async for data in listed if _branch_of(data) == branch]
-        return max(found, key=lambda pull: (pull.fate is Fate.OPEN, pull.number), default=None)
+        return foremost([self._pull(data) async for data in listed if _branch_of(data) == branch])
 
     async def open_branches(self) -> set[str]:
         listed = self._api.each("/merge_requests", state="opened")
@@ -57,24 +53,12 @@ class GitLab(Hosted):
         return Pull(fate, number, *texts)
 
 
-@dataclass(frozen=True, slots=True)
-class _Commits:
-    api: Api
-    base: Callable[[], Awaitable[str]]
-
-    async def read(self, branch: str | None, path: str) -> str | None:
-        return text_in(self.api, await self._file(branch or await self.base(), path))
-
+class _Commits(ApiFiles):
     async def write(self, proposal: Proposal, seen: str | None) -> None:
-        await self._commit(proposal, seen)
-        for further in further_files(proposal):
-            await self._commit(further, None)
-
-    async def _commit(self, proposal: Proposal, seen: str | None) -> None:
         commit: dict[str, object] = {"branch": proposal.branch, "commit_message": proposal.title}
         file = await self._file(proposal.branch, proposal.path)
         if file or await self.api.get(f"/repository/branches/{quote(proposal.branch, safe='')}"):
-            if not needs_writing(proposal, text_in(self.api, file), seen):
+            if not needs_writing(proposal, self._text_in(file), seen):
                 return
         else:
             commit["start_branch"] = await self.base()
@@ -83,7 +67,8 @@ class _Commits:
         action["action"] = "update" if file else "create"
         if last := dig_text(file, "last_commit_id"):
             action["last_commit_id"] = last
-        await self.api.call("POST", "/repository/commits", commit | {"actions": [action]})
+        more = [{"file_path": p, "content": text, "action": "create"} for p, text in proposal.more]
+        await self.api.call("POST", "/repository/commits", commit | {"actions": [action, *more]})
 
     async def _file(self, branch: str, path: str) -> Any:
         return await self.api.get(f"/repository/files/{quote(path, safe='')}", ref=branch)

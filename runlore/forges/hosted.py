@@ -1,17 +1,16 @@
 """What GitHub, GitLab and Gitea have in common. Each fills in the words of its own API."""
 
-import base64
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 from urllib.parse import quote
 
 import structlog
 
 from runlore.domain.documents import dig_map, dig_text
 from runlore.domain.errors import InputError
-from runlore.domain.ports import Proposal, Pull, Review
-from runlore.domain.text import decode
+from runlore.domain.ports import Fate, Proposal, Pull, Review
 from runlore.forges.api import Api, RefusedError
 from runlore.forges.files import Files
 
@@ -127,9 +126,6 @@ class Hosted(ABC):
     async def _files(self) -> Files: ...
 
 
-def text_in(api: Api, file: Any) -> str | None:
-    """Of a file as an API gives it."""
-    try:
-        return None if file is None else decode(base64.b64decode(file["content"]))
-    except (KeyError, TypeError, ValueError):
-        raise api.strange() from None
+def foremost(pulls: Iterable[Pull]) -> Pull | None:
+    """Of those that one branch has had: the open one, or else the latest."""
+    return max(pulls, key=lambda pull: (pull.fate is Fate.OPEN, pull.number), default=None)

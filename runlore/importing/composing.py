@@ -7,7 +7,7 @@ from typing import Any
 
 from runlore import __version__
 from runlore.domain.text import one_line
-from runlore.importing import blanks, passages
+from runlore.importing import passages, unknowns
 from runlore.importing import vocabulary as words
 from runlore.importing.documents import Document, Part
 from runlore.importing.emptiness import is_untitled
@@ -105,7 +105,7 @@ def title_of(document: Document) -> str:
 
 def _opening(document: Document) -> str:
     told = passages.sentences_of((document.text_of(SYMPTOM) or document.text_of(None))[:2000])
-    first = next((sentence for sentence in told if not blanks.says_nothing(sentence)), "")
+    first = next((sentence for sentence in told if not unknowns.says_nothing(sentence)), "")
     return markdown.plain(re.sub(r"\*\*|\[([^\]]*)\]\([^)]*\)", lambda m: m[1] or "", first))
 
 
@@ -114,12 +114,12 @@ def _set_gaps_aside(document: Document, runbook: bool) -> bool:
     gaps = []
     for meaning, noun in ((CAUSE, "cause"), (RESOLUTION, "fix")):
         parts = document.having(meaning)
-        unknown = [part for part in parts if blanks.says_unknown(part.text)]
+        unknown = [part for part in parts if unknowns.says_unknown(part.text)]
         roots = [part for part in parts if meaning == CAUSE and words.is_root_cause(part.heading)]
         is_known = any(part not in unknown for part in roots or parts)
         for part in parts if not is_known else unknown:
             part.meaning = UNRESOLVED
-            joint = "\n\n" if blanks.bare(part.text) != part.text or "```" in part.text else " "
+            joint = "\n\n" if passages.bare(part.text) != part.text or "```" in part.text else " "
             part.heading, part.text = "", f"{part.heading or meaning}:{joint}{part.text}"
         has_steps = _ORDERS.search(document.text_of(INVESTIGATE, None, SYMPTOM))
         is_needed = not runbook or (meaning == RESOLUTION and (unknown or not has_steps))
@@ -132,7 +132,7 @@ def _set_gaps_aside(document: Document, runbook: bool) -> bool:
 
 def _sections(document: Document) -> Iterator[tuple[str, str]]:
     for meaning in (*_ORDER, *_ORDER_OF_THE_REST):
-        parts = [p for p in document.having(meaning) if not blanks.says_nothing(p.text)]
+        parts = [p for p in document.having(meaning) if not unknowns.says_nothing(p.text)]
         if meaning == CAUSE:  # its first paragraph becomes a verdict's cause
             parts.sort(key=lambda part: not words.is_root_cause(part.heading))
         texts: list[str] = []

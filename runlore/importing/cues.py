@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from itertools import pairwise
 
-from runlore.importing import blanks, passages
+from runlore.importing import passages, unknowns
 from runlore.importing.documents import Document, Part
 from runlore.importing.vocabulary import CAUSE_AND_FIX, DISCUSSION, TIMELINE
 from runlore.memory.markdown import CAUSE, FAILED, INVESTIGATE, RESOLUTION, SYMPTOM
@@ -78,7 +78,7 @@ _UNSURE = re.compile(
 
 
 def is_asserted(sentence: str) -> bool:
-    return not (_UNSURE.search(sentence) or blanks.says_unknown(sentence))
+    return not (_UNSURE.search(sentence) or unknowns.says_unknown(sentence))
 
 
 def tells_failure(sentence: str) -> bool:
@@ -161,7 +161,7 @@ def _before_recovery(story: list[str]) -> list[str]:
 def _causes(story: list[str]) -> list[str]:
     """The last word counts, since a conversation corrects itself."""
     for sentence in reversed(story):
-        if re.search(r"(?i)\b(?:cause|why)\b", sentence) and blanks.says_unknown(sentence):
+        if re.search(r"(?i)\b(?:cause|why)\b", sentence) and unknowns.says_unknown(sentence):
             return [sentence]
         if _NAMED_CAUSE.search(sentence) and is_asserted(sentence):
             return [sentence]
@@ -174,4 +174,4 @@ def _causes(story: list[str]) -> list[str]:
 
 def leaves_cause_open(story: list[str]) -> bool:
     """Whether the account's last word on the cause is that it is not known."""
-    return any(map(blanks.says_unknown, _causes(story)))
+    return any(map(unknowns.says_unknown, _causes(story)))

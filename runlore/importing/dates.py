@@ -82,6 +82,14 @@ def read_moment(text: str, order: str | None, *, day: str = "", zone: str = "") 
     return found
 
 
+def is_before(one: str, other: str) -> bool:
+    """For two results of `read_moment`, as far as both are exact."""
+    if "T" not in one or "T" not in other:
+        return bool(one and other) and one[:10] < other[:10]
+    first, second = datetime.fromisoformat(one), datetime.fromisoformat(other)
+    return bool(first.tzinfo) == bool(second.tzinfo) and first < second
+
+
 def find_day(text: str, order: str | None) -> tuple[str, str]:
     """The first date in the text, and the text without it."""
     matches = [found for pattern in (*_SPELLINGS, _NUMERIC) if (found := pattern.search(text))]

@@ -2,7 +2,7 @@
 
 import re
 
-from runlore.importing import blanks, cues
+from runlore.importing import cues, templates, unknowns
 from runlore.importing import vocabulary as words
 from runlore.importing.documents import Document, Part
 from runlore.importing.vocabulary import CAUSE_AND_FIX, DISCUSSION, TIMELINE
@@ -24,7 +24,7 @@ _NO_TITLE = re.compile(
 
 
 def why_empty(document: Document) -> str | None:
-    told = [p for p in document.having(*_CORE, TIMELINE, None) if not blanks.says_nothing(p.text)]
+    told = [p for p in document.having(*_CORE, TIMELINE, None) if not unknowns.says_nothing(p.text)]
     if not document.key and _is_template(document, told):
         return "is a blank template: it has only headings, instructions and placeholders"
     kind = document.fact(words.KIND)
@@ -40,7 +40,9 @@ def why_empty(document: Document) -> str | None:
 
 
 def is_untitled(title: str) -> bool:
-    return not re.search(r"[^\W_]", _NO_TITLE.sub("", title[:200])) or blanks.is_placeholder(title)
+    return not re.search(r"[^\W_]", _NO_TITLE.sub("", title[:200])) or templates.is_placeholder(
+        title
+    )
 
 
 def _is_template(document: Document, told: list[Part]) -> bool:
@@ -50,21 +52,26 @@ def _is_template(document: Document, told: list[Part]) -> bool:
     if not (headed or document.leftovers):
         return False
     title = document.title or document.fact(words.TITLE)
-    is_anonymous = is_untitled(title) or blanks.is_generic(title) or blanks.has_slot(title)
+    is_anonymous = is_untitled(title) or templates.is_generic(title) or templates.has_slot(title)
     if core and document.occurred_at and not is_anonymous:
         return False
     text = "\n".join(part.text for part in core)
-    is_dateless = not document.occurred_at or blanks.has_slot(title)
-    if core and is_anonymous and is_dateless and blanks.is_generic(text, _GENERIC_WITHOUT_A_NAME):
+    is_dateless = not document.occurred_at or templates.has_slot(title)
+    if (
+        core
+        and is_anonymous
+        and is_dateless
+        and templates.is_generic(text, _GENERIC_WITHOUT_A_NAME)
+    ):
         return True
-    own = [part for part in core if not blanks.is_generic(part.text)]
+    own = [part for part in core if not templates.is_generic(part.text)]
     if not own:
-        has_more = any(blanks.names_something(p.text) for p in told if p.meaning == TIMELINE)
+        has_more = any(templates.names_something(p.text) for p in told if p.meaning == TIMELINE)
         is_dated = document.occurred_at and (has_more or core)
         return not is_dated and (is_anonymous or not told or bool(document.leftovers))
     unfilled = sum(not p.text for p in headed if p.meaning in _CORE) + len(core) - len(own)
-    is_suspect = unfilled >= len(own) or document.leftovers > len(own) or blanks.has_slot(title)
+    is_suspect = unfilled >= len(own) or document.leftovers > len(own) or templates.has_slot(title)
     if "template" in f"{document.source.rpartition('/')[2]} {title}".lower() and is_anonymous:
         return (is_suspect or bool(document.leftovers)) and not document.occurred_at
-    happened = (blanks.names_something(part.text) or _PAST.search(part.text) for part in own)
+    happened = (templates.names_something(part.text) or _PAST.search(part.text) for part in own)
     return is_suspect and is_anonymous and not any(happened)

@@ -24,6 +24,7 @@ from runlore.importing.emptiness import why_empty
 from runlore.importing.inputs import Input, find_files, read_files
 from runlore.importing.resemblance import Resemblance
 from runlore.importing.structuring import Structurer
+from runlore.importing.vocabulary import TITLE
 from runlore.memory.okf import parse_entry
 from runlore.memory.validation import check_entry
 
@@ -32,6 +33,8 @@ Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
 
 # A ticket's key or a message's stamp is the same in every export, whatever the file is called.
 _GLOBAL_KEY = re.compile(r"[A-Za-z]+-?\d+|\d{10}\.\d+")
+_IMPORTED = "is already imported"
+_EDITED = f"{_IMPORTED}, and the entry has been edited since"
 
 
 @dataclass(slots=True)
@@ -52,6 +55,9 @@ class Importer:
     structurer: Structurer | None = None
     date_order: str | None = None
     track: Track = lambda items, stage, total: items
+    # What earlier imports wrote, by the digest of their input's words and by that of its place.
+    _by_content: dict[str, Earlier] = field(init=False)
+    _by_origin: dict[str, Earlier] = field(init=False)
 
     async def run(self, paths: Sequence[Path]) -> list[Outcome]:
         inputs = await asyncio.to_thread(self._read, paths)
@@ -84,19 +90,18 @@ class Importer:
         same = self._by_content.get(content)
         earlier = same or self._earlier_version(origin, document)
         if earlier and earlier.is_edited:
-            return _kept(given, earlier, "is already imported, and the entry has been edited since")
+            return _kept(given, earlier, _EDITED)
         if same and not (self.structurer and same.entry.is_open_case and not same.used_model):
-            return _kept(given, same, "is already imported")
+            return _kept(given, same, _IMPORTED)
         marks: dict[str, Any] = {"origin": origin, "read": content, "written": UNSEALED}
         cues.split_mixed(document)
-        if not composing.is_runbook(document):
-            if self.structurer and await self.structurer.structure(document):
-                marks["model"] = True
-            elif same:
-                return _kept(given, same, "is already imported")
-            cues.find_missing(document)
+        is_report = not composing.is_runbook(document)
+        if is_report and self.structurer and await self.structurer.structure(document):
+            marks["model"] = True
         elif same:
-            return _kept(given, same, "is already imported")
+            return _kept(given, same, _IMPORTED)
+        if is_report:
+            cues.find_missing(document)
         return await asyncio.to_thread(self._write, given.shown, document, marks, earlier)
 
     def _earlier_version(self, origin: str, document: Document) -> Earlier | None:
@@ -118,7 +123,7 @@ class Importer:
         if len(text.encode()) > self.entry_bytes:
             return Outcome(shown, skipped=self._too_large())
         if not earlier and self.destination.has(path):
-            return Outcome(shown, path, "is already imported, and the entry has been edited since")
+            return Outcome(shown, path, _EDITED)
         try:
             entry = parse_entry(path, text)
         except InputError as error:
@@ -144,7 +149,7 @@ class Importer:
 def _content(document: Document) -> str:
     """The same for the same words, wherever they are kept and however they are spaced."""
     texts = sorted(" ".join(f"{p.heading} {p.text}".split()) for p in document.parts if p.text)
-    title = document.title or document.fact("title")
+    title = document.title or document.fact(TITLE)
     return short_digest(title, document.occurred_at, document.resolved_at, texts)
 
 

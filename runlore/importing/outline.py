@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 
 from runlore.domain.redaction import REDACTED, names_a_secret
-from runlore.importing import blanks, passages
+from runlore.importing import passages, templates, unknowns
 from runlore.importing import vocabulary as words
 from runlore.importing.documents import Document, Part, redacted
 from runlore.importing.vocabulary import DETAILS, DISCUSSION, LESSONS, TIMELINE
@@ -52,9 +52,9 @@ def read_prose(
 
 def add_fact(document: Document, label: str, value: str) -> None:
     value = REDACTED if names_a_secret(label) else " ".join(redacted(value).split())
-    if blanks.is_leftover(value, DETAILS):
+    if templates.is_leftover(value, DETAILS):
         document.leftovers += 1
-    elif not blanks.says_nothing(value):
+    elif not unknowns.says_nothing(value):
         role, label = words.role_of(label), _unmarked(redacted(label))
         in_utc = role in (*words.TIMES, words.CLOCK) and re.search(r"(?i)(?<![a-z])utc\b", label)
         document.facts.setdefault(role or words.OTHER, []).append(value.strip("*`"))
@@ -142,7 +142,9 @@ class _Outline:
             return True
         if not pairs or len(cells) % 2 or not self._knows(cells[0]):
             return False
-        if passages.is_rule(following) and (self._knows(cells[1]) or blanks.is_generic(cells[1])):
+        if passages.is_rule(following) and (
+            self._knows(cells[1]) or templates.is_generic(cells[1])
+        ):
             return False
         for label, value in pairs:
             if not words.role_of(label) and (meaning := words.section_of(label)):
@@ -174,7 +176,7 @@ class _Outline:
         if around.level and around.meaning in (TIMELINE, PREVENTION, LESSONS):
             return False
         if (role := words.role_of(label)) and len(value) <= _LONGEST_FACT:
-            in_list = blanks.bare(line) != line.strip() and within in (TIMELINE, PREVENTION)
+            in_list = passages.bare(line) != line.strip() and within in (TIMELINE, PREVENTION)
             if in_list or (around.level and around.meaning in (CAUSE, RESOLUTION, INVESTIGATE)):
                 return False
             # "Resolved: by a rollback" tells the fix, and "Resolved: 14:05" the time.
@@ -227,10 +229,10 @@ class _Outline:
         return bool(words.role_of(label) or words.section_of(label, outright=True))
 
     def _finish(self, section: _Open) -> None:
-        text, dropped = passages.without_leftovers("\n".join(section.lines), section.meaning)
+        text, dropped = templates.without_leftovers("\n".join(section.lines), section.meaning)
         self._document.leftovers += dropped
         if section.role and text and len(text) <= _LONGEST_FACT:
-            values = [*filter(None, map(blanks.bare, text.split("\n")))]
+            values = [*filter(None, map(passages.bare, text.split("\n")))]
             if section.role not in words.TIMES or re.search(r"\d\d", text):
                 add_fact(self._document, section.heading, ", ".join(values))
                 return

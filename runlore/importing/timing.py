@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from runlore.importing import blanks, cues, dates, passages
+from runlore.importing import cues, dates, passages
 from runlore.importing import vocabulary as words
 from runlore.importing.documents import Document
 from runlore.memory.markdown import SYMPTOM
@@ -57,8 +57,7 @@ def _set_times(document: Document, order: str | None) -> None:
     ended = stated(words.ENDED, document.occurred_at[:10])
     ended = ended or next((at for at, text in reversed(rows) if cues.tells_recovery(text)), "")
     # A bare time that is earlier than the start is on some later day, which is not said.
-    is_comparable = ended[19:] == document.occurred_at[19:] and "T" in ended
-    if not (is_comparable and ended < document.occurred_at):
+    if not dates.is_before(ended, document.occurred_at):
         document.resolved_at = ended
 
 
@@ -77,7 +76,7 @@ def _rows(timeline: str, order: str | None, day: str, zone: str) -> Iterator[tup
     """Each event with its time. A row with only a time is on the day of the row before."""
     last = ""
     for passage in passages.passages_of(timeline):
-        text = " ".join(passages.cells_of(blanks.bare(passage)))
+        text = " ".join(passages.cells_of(passages.bare(passage)))
         if passages.is_code(passage) or not _STAMP.match(text):
             continue
         stamp = re.sub(r"\b\d\d?\.\d\d?\.\d\d\b(?! \d\d?:)", "", text[:_STAMP_CHARS])

@@ -120,7 +120,8 @@ class Tools:
         def caution(entry: Entry) -> str | None:
             withheld = "it is withheld, since its advice has stopped helping"
             is_withheld = trusts[entry.identity].withheld
-            return entry.why_never_served(now) or (withheld if is_withheld else None)
+            why = entry.why_not_in_force(now) or entry.why_never_served(now)
+            return why or (withheld if is_withheld else None)
 
         return [
             {"path": e.path, "title": e.title, "type": e.type, "resource": e.resource}

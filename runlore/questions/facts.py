@@ -61,7 +61,8 @@ def _about(entry: Entry, occurrences: Sequence[Occurrence], trust: Trust | None)
     cites = tuple(dict.fromkeys((entry.path, *_cites(occurrences))))
     title = entry.title.rstrip(".")
     if not (occurrences or entry.type.lower() == "incident"):
-        return Statement(Topic.READING, _line(f"{title}. {entry.description}"), cites)
+        text, doubt = _line(f"{title}. {entry.description}"), _doubt(entry, trust)
+        return Statement(Topic.READING, f"{text} ({doubt})" if doubt else text, cites)
     cause = entry.cause or "The cause is not recorded."
     text = _line(cause if title.rpartition(": ")[2] in cause else f"{title}: {cause}")
     notes = [_times(occurrences), _doubt(entry, trust)]

@@ -35,6 +35,12 @@ class Occurrence:
     # The verdict's first cause, unless it was voted down; and its alerts' names.
     finding: str = ""
     alerts: str = ""
+    # Of a parent: the resources whose incidents it stands for.
+    joined: tuple[str, ...] = ()
+
+    @property
+    def resources(self) -> str:
+        return " ".join((self.resource, *self.joined))
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +53,9 @@ class History:
 
 def known_names(index: Index, incidents: Iterable[Occurrence]) -> dict[str, str]:
     """By their lower case: a question may have `cloudwatch` where a title has `CloudWatch`."""
-    resources = {entry.resource for entry in index.entries} | {i.resource for i in incidents}
+    resources = {entry.resource for entry in index.entries} | {
+        resource for i in incidents for resource in (i.resource, *i.joined)
+    }
     products = (word for entry in index.entries for word in _PRODUCT.findall(entry.title))
     places = (name for resource in resources for name in _names_in(resource))
     return {name.lower(): name for name in (*products, *places)}
@@ -58,7 +66,7 @@ def history_for(
 ) -> History:
     """`similar` are entries that say much the same in other words."""
     asked = {f"INC-{number}" for number in question.incidents}
-    incidents = [incident for incident in incidents if question.covers(incident.at)]
+    incidents = [incident for incident in incidents if question.period.covers(incident.at)]
     if question.is_about_everything:
         entries, own = [entry for entry in index.entries if entry.occurred_at], incidents
     else:
@@ -67,16 +75,19 @@ def history_for(
         own = [
             i
             for i in incidents
-            if i.cite in asked or is_about(f"{i.resource} {i.alerts} {i.finding}")
+            if i.cite in asked or is_about(f"{i.resources} {i.alerts} {i.finding}")
         ]
     # An entry for a class of fault also explains other workloads, which were not asked about.
-    is_about_a_resource = any(_is_named(i.resource, question) for i in own)
+    is_about_a_resource = any(_is_named(i.resources, question) for i in own)
     explaining = set() if is_about_a_resource else {entry.identity for entry in entries}
     own = [*dict.fromkeys((*own, *(i for i in incidents if i.identity in explaining)))]
-    entries = [entry for entry in entries if question.covers(parse_time(entry.occurred_at))]
+    entries = [entry for entry in entries if question.period.covers(parse_time(entry.occurred_at))]
     entries += filter(None, (index.by_identity.get(incident.identity or "") for incident in own))
     entries = [*dict.fromkeys(entries)]
-    occurrences = [*own, *(o for o in map(_reported_in, entries) if o and question.covers(o.at))]
+    occurrences = [
+        *own,
+        *(o for o in map(_reported_in, entries) if o and question.period.covers(o.at)),
+    ]
     return History(tuple(entries), tuple(sorted(occurrences, key=lambda o: o.at, reverse=True)))
 
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 from runlore.domain.errors import InputError, TooLargeError
 from runlore.domain.redaction import redact
-from runlore.domain.time import parse_time
 from runlore.memory.search import tokenize
+from runlore.questions.periods import ALWAYS, Period, split_period
 
 MAX_CHARS = 2000
 
@@ -18,14 +18,6 @@ _INCIDENT = re.compile(r"(?i)\bINC-(\d{1,15})\b")
 _NAME = re.compile(r"\d|\w[./_-]\w|.[A-Z]")
 # These look like names, and only qualify one, as in `HTTP 503`.
 _QUALIFIERS = frozenset({"http", "https", "api", "k8s", "aws", "tcp"})
-_DAYS = {"hour": 1 / 24, "day": 1, "night": 1, "week": 7, "month": 31, "quarter": 92, "year": 366}
-_LATELY = re.compile(
-    rf"(?i)\b(?:last|past|this) (?:(?P<count>\d{{1,3}}) )?(?P<unit>{'|'.join(_DAYS)})s?\b"
-    r"|\b(?P<day>today|yesterday)\b"
-)
-_SINCE = re.compile(
-    r"(?i)\b(?P<how>since|in|during) (?P<year>(?:19|20)\d\d)(?P<rest>-\d\d-\d\d)?\b"
-)
 
 # The words of asking, and of failing in general. They say what to tell, and not about what.
 _ASKING = frozenset(
@@ -50,15 +42,11 @@ class Question:
     names: tuple[str, ...] = ()
     words: tuple[str, ...] = ()
     incidents: frozenset[int] = frozenset()
-    since: datetime | None = None
-    until: datetime | None = None
+    period: Period = ALWAYS
 
     @property
     def is_about_everything(self) -> bool:
         return not (self.names or self.words or self.incidents)
-
-    def covers(self, at: datetime | None) -> bool:
-        return (self.since or at) <= at <= (self.until or at) if at else not self.since
 
 
 def read_question(text: str, known: Mapping[str, str], now: datetime) -> Question:
@@ -68,7 +56,7 @@ def read_question(text: str, known: Mapping[str, str], now: datetime) -> Questio
     text = " ".join(redact(text).split())
     if not _WORD.search(text):
         raise InputError("the question is empty; ask, for example, why a service keeps failing")
-    rest = _SINCE.sub("", _LATELY.sub("", _INCIDENT.sub("", text)))
+    period, rest = split_period(_INCIDENT.sub("", text), now)
     words = [w for w in _WORD.findall(rest.lower() if rest.isupper() else rest) if _is_topic(w)]
     words = [known.get(word.lower(), word) for word in words]
     names = [word for word in words if word.lower() in known or _NAME.search(word)]
@@ -78,21 +66,9 @@ def read_question(text: str, known: Mapping[str, str], now: datetime) -> Questio
         tuple(dict.fromkeys(names)),
         tuple(dict.fromkeys(word for word in words if word not in names)),
         frozenset(map(int, _INCIDENT.findall(text))),
-        *_period(text, now),
+        period,
     )
 
 
 def _is_topic(word: str) -> bool:
     return any(token not in _ASKING for token in tokenize(word))
-
-
-def _period(text: str, now: datetime) -> tuple[datetime | None, datetime | None]:
-    if found := _SINCE.search(text):
-        start = parse_time(found["year"] + (found["rest"] or "-01-01"))
-        is_a_year = found["how"].lower() != "since" and not found["rest"]
-        return start, datetime(int(found["year"]) + 1, 1, 1, tzinfo=UTC) if is_a_year else None
-    if not (found := _LATELY.search(text)):
-        return None, None
-    if found["day"]:  # in whichever time zone the asker is
-        return now - timedelta(days=1 if found["day"].lower() == "today" else 2), None
-    return now - timedelta(days=int(found["count"] or 1) * _DAYS[found["unit"].lower()]), None

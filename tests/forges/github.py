@@ -40,6 +40,9 @@ class GitHub(StandIn):
         ("POST", f"/api/v3/app/installations/{INSTALLATION_ID}/access_tokens", "_issue"),
         ("GET", _REPO, "_repository"),
         ("GET", f"{_REPO}/(?:git/ref/heads|branches)/main", "_main"),
+        ("GET", f"{_REPO}/git/commits/(.+)", "_commit"),
+        ("POST", f"{_REPO}/git/trees", "_make_tree"),
+        ("POST", f"{_REPO}/git/commits", "_make_commit"),
         ("POST", f"{_REPO}/git/refs", "_make_branch"),
         ("GET", f"{_REPO}/contents/(.+)", "_read"),
         ("PUT", f"{_REPO}/contents/(.+)", "_write"),
@@ -58,6 +61,7 @@ class GitHub(StandIn):
         super().__init__(folder)
         self.token_seconds = 3600
         self.tokens = {}  # when each installation token expires
+        self._objects = {}  # the files that each new tree or commit changes, and its message
 
     def settings(self):
         return {"kb_repo": REPOSITORY, "github_api_url": f"{self.url}/api/v3", "token_env": "TOKEN"}
@@ -101,10 +105,28 @@ class GitHub(StandIn):
         branch = request.body["ref"].removeprefix("refs/heads/")
         if branch in self.branches:
             raise RefusalError(422, "Reference already exists")
-        if request.body["sha"] != self._main(request)["object"]["sha"]:
+        commits = {git(self.folder, "rev-parse", "main"): ({}, [])} | self._objects
+        if request.body["sha"] not in commits:
             raise RefusalError(422, "Object does not exist")
-        self.branches[branch] = {}
+        self.branches[branch], messages = commits[request.body["sha"]]
+        self.commit_messages += messages
         return 201, {}, {}
+
+    def _commit(self, request, sha):
+        return {"tree": {"sha": git(self.folder, "rev-parse", f"{sha}^{{tree}}")}}
+
+    def _make_tree(self, request):
+        """GitHub would take one without its base, and lose every other file."""
+        assert request.body["base_tree"] == git(self.folder, "rev-parse", "main^{tree}")
+        return self._keep({file["path"]: file["content"] for file in request.body["tree"]})
+
+    def _make_commit(self, request):
+        assert request.body["parents"] == [git(self.folder, "rev-parse", "main")]
+        return self._keep(self._objects[request.body["tree"]][0], request.body["message"])
+
+    def _keep(self, files, *messages):
+        self._objects[sha := secrets.token_hex(20)] = files, messages
+        return 201, {"sha": sha}, {}
 
     def _read(self, request, path):
         if file := self._file(request.query["ref"], path):

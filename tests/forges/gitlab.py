@@ -57,13 +57,13 @@ class GitLab(StandIn):
             raise RefusalError(400, f"A branch called '{branch}' already exists")
         if not start and branch not in self.branches:
             raise RefusalError(400, "You can only create or edit files when you are on a branch")
-        (action,) = request.body["actions"]
-        old = self._file(start or branch, action["file_path"])
-        if bool(old) != (action["action"] == "update"):
-            raise RefusalError(400, "A file with this name already exists, or doesn't exist")
-        if old and action.get("last_commit_id", old["sha"]) != old["sha"]:
-            raise RefusalError(400, "The file has changed since you started editing it")
-        self.branches.setdefault(branch, {})[action["file_path"]] = action["content"]
+        for action in (actions := request.body["actions"]):
+            old = self._file(start or branch, action["file_path"])
+            if bool(old) != (action["action"] == "update"):
+                raise RefusalError(400, "A file with this name already exists, or doesn't exist")
+            if old and action.get("last_commit_id", old["sha"]) != old["sha"]:
+                raise RefusalError(400, "The file has changed since you started editing it")
+        self.branches.setdefault(branch, {}).update((a["file_path"], a["content"]) for a in actions)
         self.commit_messages.append(request.body["commit_message"])
         return 201, {}, {}
 

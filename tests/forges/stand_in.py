@@ -153,7 +153,7 @@ class StandIn:
     def _serve_git(self, request, path):
         basic = request.headers.get("Authorization", "").removeprefix("Basic ")
         if not self._is_valid(base64.b64decode(basic).decode().partition(":")[2]):
-            raise RefusalError(401, "Bad credentials")
+            return 401, b"", {"WWW-Authenticate": 'Basic realm="forge"'}
         git(self.folder, "update-server-info")
         file = self.folder / ".git" / path
         return (200, file.read_bytes(), {}) if file.is_file() else (404, b"", {})

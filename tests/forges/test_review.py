@@ -22,9 +22,9 @@ from tests.support.world import EXPIRED, SLOTS, World
 
 HOSTILE = (
     "@someone fixes #12 !3 GH-4 <script>x</script> ![i](http://h/i.png) ``` [skip ci] "
-    "closes https://h/a/b/issues/1"
+    ":x: closes https://h/a/b/issues/1"
 )
-ACTIVE = re.compile(r"@\w|[#!]\d|GH-\d|<[a-z/]|\]\(|://|\[skip\b|^\s*/", re.MULTILINE)
+ACTIVE = re.compile(r"@\w|[#!]\d|\bGH-\d|<[a-z/]|\]\(|://|\[skip\b|(?<!\w):x:|^\s*/", re.MULTILINE)
 
 
 @pytest.fixture
@@ -146,6 +146,22 @@ async def test_an_account_waits_for_a_reviewer_to_mend_a_broken_file(lore, githu
     files[first.path] = whole
     await lore.wait(minutes=1)
     assert "Shrink it" in files[first.path]
+
+
+async def test_a_proposal_that_is_stuck_holds_up_no_other_of_its_incident(lore, forge):
+    lore.write()
+    report = await lore.meet(World.crashing())
+    first = await lore.learn(report, None, worked=["Shrink it"])
+    files = forge.branches[first.branch]
+    whole, files[first.path] = files[first.path], "half a thought"
+    with pytest.raises(UnavailableError, match="must be put right"):
+        await lore.learn(report, None, worked=["Add PgBouncer"])
+    await lore.meet(World.crashing(EXPIRED))
+    other = await lore.learn(await lore.vote(report, "down"), "The certificate was not renewed.")
+    assert [pull.branch for pull in forge.pulls] == [first.branch, other.branch]
+    files[first.path] = whole
+    await lore.wait(minutes=1)
+    assert ("Add PgBouncer" in files[first.path], len(forge.commit_messages)) == (True, 3)
 
 
 async def test_what_is_over_the_cap_waits_and_goes_when_there_is_room(lore, forge):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from runlore.importing.blanks import says_unknown
 from runlore.importing.dates import read_moment
+from runlore.importing.unknowns import says_unknown
 from tests.importing.conftest import SAMPLES, steps
 from tests.support.daemon import run_json
 

@@ -134,3 +134,24 @@ def test_a_secret_is_redacted_in_any_column(imports):
     record = {"title": f"Leaked {token}", "cause": f"CI printed {token}", "password": "opensesame"}
     imports.one(imports.file("a.json", json.dumps(record | {"comments": [token], "tags": [token]})))
     assert not any(s in str(imports.written()).lower() for s in ("a1b2", "opensesame"))
+
+
+def test_an_end_before_the_start_is_left_out_whatever_their_offsets(imports):
+    rows = (
+        "Title,Started,Ended,Cause,Fix\n"
+        "A,2025-03-14T10:00+01:00,2025-03-14T09:30Z,Disk full,Pruned it\n"
+        "B,2025-03-14T10:00-07:00,2025-03-14T11:00Z,Bad filter,Removed it\n"
+        "C,2025-03-14 10:00,2025-03-13,Hot key,Split it\n"
+    )
+    ends = [imports.times(entry)[1] for entry in imports.entries(imports.file("a.csv", rows))]
+    assert ends == ["2025-03-14T09:30:00+00:00", None, None]
+
+
+def test_a_reply_that_is_all_bold_stays_as_it_was_said(imports):
+    said = ("cart is down", "Root cause: a bad flag", "*Fixed by rolling back*")
+    thread = [
+        {"ts": f"174194640{n}.1", "thread_ts": "1741946400.1", "text": text}
+        for n, text in enumerate(said)
+    ]
+    entry = imports.one(imports.file("thread.json", json.dumps(thread)))
+    assert steps(entry) == ["Fixed by rolling back"]

@@ -56,7 +56,7 @@ def test_it_is_one_pull_request_which_is_not_made_again_once_closed(forge):
     assert propose(LIST, *forge.options)[1] == first | {"state": "open"}
     pull.state = "closed"
     assert propose(LIST, *forge.options)[1]["state"] == "closed"
-    assert (len(forge.pulls), len(forge.commit_messages)) == (1, 3)
+    assert (len(forge.pulls), len(forge.commit_messages)) == (1, 1)
 
 
 def test_a_proposal_that_was_cut_short_is_finished_by_the_next_run(forge):
@@ -66,7 +66,7 @@ def test_a_proposal_that_was_cut_short_is_finished_by_the_next_run(forge):
     run("kb", "import", "--pr", LIST, *forge.options, status=1)
     paths, _ = propose(LIST, *forge.options)
     (pull,) = forge.pulls
-    assert (sorted(forge.branches[pull.branch]), len(forge.commit_messages)) == (paths, 3)
+    assert (sorted(forge.branches[pull.branch]), len(forge.commit_messages)) == (paths, 1)
 
 
 @pytest.mark.parametrize("provider", ["gitea", "github"])

@@ -110,7 +110,8 @@ def spoken(text: str) -> str:
 
 
 def _relabelled(part: Part) -> str:
-    return f"{part.heading}:{chr(10) * 2 if part.text.startswith('```') else ' '}{part.text}"
+    joint = "\n\n" if part.text.startswith("```") else " "
+    return f"{part.heading}:{joint}{part.text}" if part.text else part.heading
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -128,9 +129,7 @@ def _texts(value: Any) -> Iterator[str]:
 
 def _text(value: Any) -> str:
     if not isinstance(value, dict):
-        return (
-            ", ".join(map(_text, value)) if isinstance(value, list) else dig_text({"": value}, "")
-        )
+        return ", ".join(map(_text, value)) if isinstance(value, list) else dig_text(value)
     if value.get("type") == "doc":
         return from_adf(value)
     if "body" in value:

@@ -35,7 +35,7 @@ def are_messages(data: Any) -> bool:
 
 
 def names_in(users: Any) -> dict[str, str]:
-    return {dig_text(user, "id"): _name(user) for user in dig_list({"": users}, "")}
+    return {dig_text(user, "id"): _name(user) for user in dig_list(users)}
 
 
 def read_channel(
@@ -88,7 +88,7 @@ def _document(source: str, thread: list[Message], users: Mapping[str, str]) -> D
 
 def _name(person: Any) -> str:
     places = [(key, "real_name") for key in ("profile", "user_profile")]
-    places += [("profile", "display_name"), ("bot_profile", "name")]  # fmt: skip
+    places += [("profile", "display_name"), ("bot_profile", "name")]
     names = (dig_text(person, *path) for path in (*places, ["real_name"], ["name"], ["username"]))
     return redacted(next(filter(None, names), ""))
 
@@ -111,7 +111,7 @@ def _text(message: Message, users: Mapping[str, str]) -> str:
 
     pieces = re.sub(r"<([^<>\n]{1,2000})>", link, "\n\n".join(filter(None, texts))).split("```")
     pieces[::2] = [re.sub(r"(?<![\w*])\*([^*\n]+)\*(?![\w*])", r"**\1**", p) for p in pieces[::2]]
-    pieces[::2] = [re.sub(r"(?m)^\s*• ", "- ", piece) for piece in pieces[::2]]
+    pieces[::2] = [re.sub(r"(?m)^[ \t]*• ", "- ", piece) for piece in pieces[::2]]
     pieces[1::2] = ["\n" + fenced(code.strip("\n")) + "\n" for code in pieces[1::2]]
     escapes = re.compile(r"&(?:amp|lt|gt);")
     return redacted(escapes.sub(lambda found: html.unescape(found[0]), "".join(pieces)).strip())

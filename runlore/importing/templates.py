@@ -5,18 +5,20 @@ the writing, and names nothing in particular.
 """
 
 import re
+import textwrap
+from collections.abc import Iterator
 
 from runlore.importing.generic import generic_share
+from runlore.importing.passages import bare, cells_of, is_code, is_row, is_rule, passages_of
 from runlore.importing.vocabulary import DISCUSSION, LESSONS
 from runlore.memory.markdown import INVESTIGATE, PREVENTION, RESOLUTION, UNRESOLVED
 
-# An instruction or a verdict of "unknown" shows itself well within this many characters.
+# An instruction shows itself well within this many characters.
 _HEAD = 600
 # The share of generic words that marks a passage by itself, and beside an order to write. In the
 # sample templates and reports, instructions lie above these and findings mostly below.
 _MOSTLY, _LARGELY = 0.8, 0.6
 
-_MARKER = re.compile(r"^\s*(?:>\s*)*(?:(?:[-*+•]|\d{1,3}[.)])(?:\s+|$))?(?:\[[ xX]?\]\s*)?")
 _SLOT_WORDS = (
     r"date|time|name|title|number|service|system|descri\w+|summary|insert|enter|your|link|owner"
     r"|cause|impact|duration|team|here|what|why|how|e\.g|action|step|event|incident|symptom\w*|fix"
@@ -78,34 +80,31 @@ _NUMBERING = re.compile(
     r"(?im)^[ *>-]*\d+[.)]|<?https?:\S+|\b(?:step|symptom|item|cause|why) #?\d\b"
 )
 
-_NOTHING = r"n/?a|none|nil|null|nothing|no|todo|to do|wip|fixme"
-_NOT_KNOWN = (
-    r"tb[dac]|unknown|unclear|undetermined|unidentified|unresolved|inconclusive|pending|ongoing"
-    r"|open|no idea|not sure|in progress|(?:under |being |pending )?investigat(?:ion|ing|ed)"
-    r"|(?:under|in|pending) (?:review|analysis)|looking(?: into (?:it|this))?|no (?:fix|resolution)"
-    r"|to be (?:determined|confirmed|decided|done|investigated|written|added|completed|filled in)"
-    r"|(?:not|never) (?:yet )?(?:been )?(?:known|found|identified|determined|established|fixed"
-    r"|resolved|understood|confirmed|clear|available|applicable|recorded)|not yet"
-)
-_UNKNOWN = re.compile(
-    rf"(?i)(?:(?:still|currently|we are|we.re|it is|investigation(?: is)?) )*"
-    rf"(?:{_NOT_KNOWN}|{_NOTHING})(?: (?:yet|so far|for now|at (?:this|the) \w+|as of [\w ]+))?"
-    r"(?:\W*$|\s*[.,;:(\u2013—]| - | but )|tb[dac]\b|todo\b|(?:we(?: are|.re) )?still investigating"
-)
-_SAID_UNKNOWN = re.compile(
-    r"(?i)\b(?:cause|reason|fix|resolution|rca)\b(?: (?:of|for) [\w -]{1,40}?)?:?"
-    rf"(?: (?:is|was|remains?|has|still|currently|as yet))* (?:{_NOT_KNOWN})(?:\W*$|[.,;:]| (?:yet"
-    r"|at this|and|but|as)\b)|\b(?:not|n.t|never|unable to|yet to|trying to) (?:yet )?(?:been able"
-    r" to )?(?:know|f[io]u?nd|identif|determin|establish|understand|figure)\w*(?: out)? (?:yet|why"
-    r"|what caused|(?:the|a) (?:\w+ )?(?:cause|fix))|\b(?:do not|don.t) know\W*$"
-    r"|\bno (?:\w+ ){0,2}(?:cause|fix|resolution|solution)(?:\W*$| (?:yet|was|has|is|found|ident))"
-)
-_THEN_KNOWN = re.compile(r"(?i)\b(?:at first|initially|until|turn(?:ed|s) out|eventually|later)\b")
 
-
-def bare(line: str) -> str:
-    """Without its list marker or quote mark."""
-    return _MARKER.sub("", line, count=1).strip()
+def without_leftovers(text: str, meaning: str | None) -> tuple[str, int]:
+    """What the author wrote, and how many passages were the template's."""
+    kept: list[str] = []
+    dropped = 0
+    after_one = in_example = is_awaited = False
+    for passage in passages_of(text):
+        if not passage.strip() or is_rule(passage):
+            in_example = in_example and is_awaited
+            kept += [passage] if kept and kept[-1].strip() else []
+            continue
+        if is_code(passage):
+            is_left = all(map(is_placeholder, passage.split("\n")[1:-1]))
+        elif is_row(passage):
+            is_left = _is_blank_row(passage, meaning)
+        else:
+            passage = _without_first_instruction(passage, meaning)
+            is_left = in_example or is_leftover(passage, meaning, after_one=after_one)
+        # "Example:" takes with it what follows, up to the next empty line.
+        is_awaited = is_left and _is_example_mark(passage)
+        after_one, in_example = is_left, in_example or is_awaited
+        dropped += is_left and bool(re.search(r"\w", passage))
+        kept += [] if is_left else [passage]
+    joined = "\n".join(_without_empty_tables(kept))
+    return textwrap.dedent(joined).strip("\n").rstrip(), dropped
 
 
 def is_placeholder(text: str) -> bool:
@@ -164,7 +163,7 @@ def has_slot(title: str) -> bool:
     return bool(_SLOT.search(title) or _SHOUTED_SLOT.search(title))
 
 
-def is_example_mark(passage: str) -> bool:
+def _is_example_mark(passage: str) -> bool:
     """A line such as "Example:", which makes the next passage one too."""
     return bool(_EXAMPLE.fullmatch(passage.strip("*_: \n>")))
 
@@ -173,15 +172,27 @@ def names_something(text: str) -> bool:
     return bool(_PARTICULAR.search(_NUMBERING.sub("", text)))
 
 
-def says_unknown(text: str) -> bool:
-    """ "TBD" and "we never found the cause" do. "Unknown column in field list" does not."""
-    head = " ".join(re.sub(r"[*_]|```\w*|#", "", bare(text[:_HEAD])).split()).lstrip("[(")
-    first = re.split(r"(?<=[.!?]) ", head)[0]
-    if _THEN_KNOWN.search(first):
-        return False
-    return not re.search(r"\w", head) or bool(_UNKNOWN.match(head) or _SAID_UNKNOWN.search(first))
+def _without_first_instruction(passage: str, meaning: str | None) -> str:
+    """An author may answer on the very next line."""
+    first, _, rest = passage.partition("\n")
+    is_whole = first.rstrip().endswith(tuple(".?_*)]>")) and not rest[:1].islower()
+    return rest if rest and is_whole and is_leftover(first, meaning) else passage
 
 
-def says_nothing(text: str) -> bool:
-    """A whole value that only marks a gap."""
-    return bool(re.fullmatch(rf"(?i)\W*(?:{_NOTHING}|tb[dac]|unknown)?\W*", text[:_HEAD]))
+def _is_blank_row(row: str, meaning: str | None) -> bool:
+    cells = cells_of(row)
+    said = [cell for cell in cells if not is_placeholder(cell) and not cell.endswith(":")]
+    if len(said) < len(cells) and not names_something(" ".join(said)):
+        return len(said) < 2 and (any(cells[1:]) or len(" ".join(said).split()) < 4)
+    return any(is_leftover(cell, meaning) for cell in said[1:] if len(said) == 2)
+
+
+def _without_empty_tables(passages: list[str]) -> Iterator[str]:
+    padded = ["", *passages, "", ""]
+    for before, this, after, then in zip(padded, passages, padded[2:], padded[3:], strict=False):
+        if is_rule(this):
+            if is_row(after) or "|" in after:
+                headless = "" if "|" in before else "|" + " |" * len(cells_of(this)) + "\n"
+                yield headless + this
+        elif not (is_rule(after) and "|" not in then):
+            yield this
