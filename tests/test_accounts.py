@@ -4,7 +4,7 @@ import pytest
 
 from runlore.curation.lessons import from_account
 from runlore.domain.verdict import Call
-from runlore.notifiers.accounts import Account, account_in
+from runlore.notifiers.accounts import HOW_TO_TELL, Account, account_in
 
 
 @pytest.mark.parametrize(
@@ -18,6 +18,8 @@ from runlore.notifiers.accounts import Account, account_in
             Account("", ("2 more replicas",), ("1",)),
         ),
         ("Got it.\ncause: a leak\n- prevent: a limit", Account("a leak", prevent=("a limit",))),
+        ("failed: steps 1-3, 5", Account(failed=("1", "2", "3", "5"))),
+        (HOW_TO_TELL.partition("here: ")[2], Account("what was wrong", ("1",), ("a restart",))),
         ("looking now, the cause is unclear", None),
         ("I see this:\nfailed: connection refused", None),
         ("Note: I am restarting it now", None),

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-HOW_TO_TELL = "After the fix, reply here: `cause: what was wrong`, `worked: 1`, `failed: a restart`"
+HOW_TO_TELL = "After the fix, reply here: `cause: what was wrong; worked: 1; failed: a restart`"
 
 _FIELDS = {
     **dict.fromkeys(("cause", "root cause", "learn"), "cause"),
@@ -16,6 +16,8 @@ _KEYWORD = re.compile(
     r"(?im)(?:^|;) *(?:(?:<@\w+>|[@!/]?runlore[\w.:-]*,?) +)?(?:[-*•] +)?[*_`]{0,2}"
     rf"({'|'.join(_FIELDS)})[*_]{{0,2}} ?:[*_]{{0,2}}"
 )
+_NUMBERS = re.compile(r"(?i)(?:[\d\s,#&.\u2013-]|and|to|steps?)+")
+_RANGE = re.compile(r"(?i)\b(\d\d?) ?(?:[\u2013-]|to) ?(\d\d?)\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,8 +37,10 @@ def account_in(reply: str) -> Account | None:
     for keyword, text in zip(parts[::2], parts[1::2], strict=True):
         name, text = _FIELDS[keyword.lower()], text.strip()
         text = text.removesuffix("`") if text.count("`") % 2 else text
-        is_numbers = name != "cause" and re.fullmatch(r"(?i)(?:[\d\s,#&.]|and|steps?)+", text)
-        said[name] += re.findall(r"\d+", text) if is_numbers else [text] * bool(text)
+        if name != "cause" and _NUMBERS.fullmatch(text):
+            said[name] += re.findall(r"\d+", _RANGE.sub(_spelled_out, text))
+        elif text:
+            said[name].append(text)
     # A pasted log may have a line that starts with `failed:`, but not as its first words.
     if (before.strip() and not said["cause"]) or not any(said.values()):
         return None
@@ -46,3 +50,8 @@ def account_in(reply: str) -> Account | None:
         tuple(said["failed"]),
         tuple(said["prevent"]),
     )
+
+
+def _spelled_out(steps: re.Match[str]) -> str:
+    first, last = sorted(map(int, steps.groups()))
+    return " ".join(map(str, range(first, last + 1)))

@@ -84,6 +84,8 @@ def verdict_card(report: Report, link: Linker) -> Card:
     unknown = verdict["open_questions"][:2] if verdict["verdict"] == "inconclusive" else ()
     unknown = unknown or verdict["open_questions"][:1] * verdict["provisional"]
     steps = [_step(number, step) for number, step in enumerate(verdict["steps"][:_STEPS], start=1)]
+    if (left_out := len(verdict["steps"]) - _STEPS) > 0:
+        steps.append(Line(f"… and {left_out} more"))
     steps += [Line("Runbook", verdict["runbook_url"])] * bool(verdict["runbook_url"])
     sections = _sections(
         (f"Cause, {cause['confidence']:.0%} confident" if cause else "", causes),

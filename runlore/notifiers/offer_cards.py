@@ -30,18 +30,24 @@ def offer_card(offer: Offer, incident: str) -> Card:
             Section("The API server's dry run", effect),
             Section("", (Line("The same by hand", code=offer.command),)),
         ]
-    step = Line(one_line(offer.step, _STEP_BYTES))
-    sections.append(Section("It undoes" if offer.undoes else "For the step", (step,)))
+    if not offer.undoes:
+        sections.append(Section("For the step", (Line(one_line(offer.step, _STEP_BYTES)),)))
     facts = [incident, offer.cluster, offer.approver and f"approved by {offer.approver}"]
     if offer.stage is Stage.OPEN:
-        facts += [f"expires at {offer.expires_at:%H:%M} UTC"]
-        facts += ["an undo will be offered" if offer.undo else "it has no undo"] * (
-            not offer.undoes
-        )
+        facts.append(f"expires at {offer.expires_at:%H:%M} UTC")
+        if not offer.undoes:
+            facts.append("an undo will be offered" if offer.undo else "it has no undo")
     return Card(
-        title=f"{_TITLES[offer.stage]}: {'undo, ' * bool(offer.undoes)}{offer.what}",
+        title=f"{_state_of(offer)}: {offer.what}",
         sections=tuple(sections),
         footer=(Line(" · ".join(filter(None, facts))),),
         incident=incident,
         approval=Approval(offer.token, _ASKS[offer.stage]) if offer.stage in _ASKS else None,
     )
+
+
+def _state_of(offer: Offer) -> str:
+    """An undo must not read like the next thing to approve."""
+    if offer.stage is Stage.OPEN and offer.undoes:
+        return "⏸️ Flux is still suspended" if offer.ends_a_suspension else "↩️ If you need it"
+    return _TITLES[offer.stage]

@@ -1,34 +1,22 @@
 """Fits another package's notifier to the outbox."""
 
 import asyncio
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from runlore.clients.plugin import Plugin
 from runlore.domain.errors import UnavailableError
 from runlore.domain.ports import Notice
 
 
-@dataclass(slots=True)
-class PluginNotifier:
-    name: str
-    adapter: Any
-    timeout: timedelta
+class PluginNotifier(Plugin):
+    def __init__(self, name: str, adapter: Any, timeout: timedelta) -> None:
+        super().__init__(name, adapter)
+        self._timeout = timeout
 
     async def send(self, notice: Notice) -> None:
         try:
-            async with asyncio.timeout(self.timeout.total_seconds()):
+            async with asyncio.timeout(self._timeout.total_seconds()):
                 await self.adapter.send(notice.event, notice.key, notice.report)
-        except UnavailableError:
-            raise
         except Exception as error:  # whatever it was, the letter waits and is tried again
-            raise UnavailableError(
-                f"{self.name} failed: {type(error).__name__}: {error}"
-            ) from error
-
-    async def check(self) -> str:
-        return str(await self.adapter.check())
-
-    async def close(self) -> None:
-        if close := getattr(self.adapter, "close", None):
-            await close()
+            raise UnavailableError(self.failure(error)) from error

@@ -6,8 +6,9 @@ from runlore.config.fields import read_secret
 from runlore.config.settings import WebhookNotifier
 from runlore.domain.errors import DeclinedError, InputError, UnavailableError
 from runlore.domain.ports import Notice
+from runlore.notifiers.sessions import open_session
 
-_TIMEOUT = aiohttp.ClientTimeout(total=10)
+_TIMEOUT_SECONDS = 10
 # These are about one notice, where other refusals are about the receiver.
 _BAD_BODY = (400, 413, 422)
 
@@ -22,11 +23,9 @@ class Webhook:
         if not self._url.startswith(("http://", "https://")):
             raise InputError(f"notify.webhook.url_env: {url_env} must hold an http(s) URL")
         token = settings.token_env and read_secret(settings.token_env, "notify.webhook.token_env")
-        self._session = aiohttp.ClientSession(
-            timeout=_TIMEOUT,
-            trust_env=True,
-            headers={"Authorization": f"Bearer {token}"} if token else None,
-        )
+        self._session = open_session(self._url, _TIMEOUT_SECONDS)
+        if token:
+            self._session.headers["Authorization"] = f"Bearer {token}"
 
     async def send(self, notice: Notice) -> None:
         body, headers = {"event": notice.event, **notice.report}, {"Idempotency-Key": notice.key}

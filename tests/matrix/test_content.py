@@ -9,13 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runlore.domain.text import printable
-from runlore.domain.verdict import Source
 from runlore.notifiers.cards import Card, Line, Section
-from runlore.notifiers.matrix import content
+from runlore.notifiers.matrix import content, events
 from runlore.notifiers.matrix.homeserver import encode
-from tests.matrix.reports import VERDICTS, cards_of, largest, report
+from tests.support.reports import BY_SOURCE, cards, largest
 
-REPORTS = {source.value: report(VERDICTS[source]) for source in Source} | {"largest": largest("&")}
+VERDICTS = BY_SOURCE | {"largest": largest("&")}
 
 
 def readable(event):
@@ -26,11 +25,11 @@ def readable(event):
     return text.replace("&amp;" * 100, "[100 &amp;]").replace("&" * 100, "[100 &]")
 
 
-@pytest.mark.parametrize("name", REPORTS)
+@pytest.mark.parametrize("name", VERDICTS)
 def test_a_verdict_and_its_details_look_as_in_the_snapshot(name):
-    main, details = cards_of(REPORTS[name])
-    events = content.message(main, "key-1"), content.message(details, "key-2", "$main")
-    rendered = "\n=====\n\n".join(map(readable, events))
+    main, details = cards(VERDICTS[name])
+    sent = content.message(main, "key-1"), content.message(details, "key-2", "$main")
+    rendered = "\n=====\n\n".join(map(readable, sent))
     snapshot = Path(__file__).parent / "snapshots" / f"{name}.txt"
     if os.environ.get("RUNLORE_UPDATE_SNAPSHOTS"):
         snapshot.write_text(rendered, "utf-8")
@@ -66,6 +65,18 @@ def test_no_text_becomes_markup(parts):
         ("code",),
     ]
     assert page.text == printable(text) * 4
+
+
+@pytest.mark.parametrize(
+    ("target", "count"),
+    [("$a", 1), ("$" + "a" * 30_000, 0), ("$\0", 0)],
+    ids=["sound", "long", "NUL"],
+)
+def test_an_event_that_names_no_possible_event_is_passed_over(target, count):
+    event = {"event_id": "$b", "type": "m.reaction", "sender": "@a:b"}
+    assert (
+        len(events.readable([event | {"content": {"m.relates_to": {"event_id": target}}}])) == count
+    )
 
 
 def test_only_a_web_address_is_linked():

@@ -1,6 +1,7 @@
 """Messages, edits and threads, and each way in which sending can fail."""
 
 import secrets
+from dataclasses import replace
 
 import pytest
 from aiohttp import web
@@ -11,9 +12,9 @@ from runlore.domain.errors import InputError, UnavailableError
 from runlore.notifiers.accounts import HOW_TO_TELL
 from runlore.notifiers.cards import Card, Line, Section
 from runlore.notifiers.chat import MessageGoneError
-from tests.matrix.reports import VERDICTS, cards_of, largest, report
+from tests.support.reports import RECALL, cards, largest
 
-MAIN, DETAILS = cards_of(report(VERDICTS["recall"]))
+MAIN, DETAILS = cards(RECALL)
 ENCRYPTION = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
 
 
@@ -24,8 +25,8 @@ async def test_the_bot_joins_posts_threads_and_edits(chat, alice, room):
     await chat.edit(ref, MAIN, "d")
     main, details = alice.timeline(room)
     assert (main.id, main.edits, details.thread) == (ref, 2, ref)
-    assert "Shrink the pool" in main.text
-    assert "Shrink the pool" in main.content["formatted_body"]
+    assert "Set POOL_SIZE to 10" in main.text
+    assert "Set POOL_SIZE to 10" in main.content["formatted_body"]
     assert HOW_TO_TELL in details.text
 
 
@@ -96,7 +97,9 @@ async def test_a_verdict_notifies_and_its_details_do_not(chat, alice):
 
 @pytest.mark.parametrize("character", ["😱", "&", '"'])
 async def test_the_largest_cards_fit_as_messages_and_as_edits(chat, alice, room, character):
-    for number, card in enumerate(cards_of(largest(character))):
+    url = f"https://example.org/{character * 1900}"
+    verdict, proposal = replace(largest(character), runbook_url=url), {"url": url}
+    for number, card in enumerate(cards(verdict, cluster=character * 3000, proposal=proposal)):
         await chat.edit(await chat.post(card, f"post-{number}"), card, f"edit-{number}")
     main, details = alice.timeline(room)
     assert (main.edits, details.edits) == (1, 1)
@@ -121,6 +124,13 @@ async def test_after_a_change_of_room_old_messages_are_gone_and_nothing_is_stuck
     assert [(message.text, message.thread) for message in alice.timeline(other)] == [
         ("Thanks.", None)
     ]
+
+
+async def test_an_answer_goes_in_the_room_if_its_question_can_have_no_thread(chat, alice, room):
+    related = {"m.relates_to": {"rel_type": "m.reference", "event_id": await chat.post(MAIN, "a")}}
+    question = alice.send(room, {"msgtype": "m.text", "body": "runlore: why?"} | related)
+    await chat.post(Card("Because."), "b", thread=question)
+    assert alice.timeline(room)[-1].text == "Because."
 
 
 async def test_a_rate_limit_says_how_long_to_wait(chat, synapse, bot, room):

@@ -119,6 +119,7 @@ class SlackStandIn:
     async def _start(self):
         app = web.Application()
         app.router.add_route("*", "/api/{method}", self._api)
+        app.router.add_post("/portal/{rest:.*}", self._portal)
         app.router.add_post("/services/{rest:.*}", self._webhook)
         app.router.add_get("/link", self._socket)
         self._stopping = asyncio.Event()
@@ -169,6 +170,9 @@ class SlackStandIn:
             return web.Response(status=400, text=refusal.body["error"])
         self.add(**message, **BOT)
         return web.Response(text="ok")
+
+    async def _portal(self, request):
+        return web.Response(text="<html>Sign in</html>", content_type="text/html")
 
     def _fault(self, method):
         return self._faults[method].popleft() if self._faults[method] else None

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,18 +13,13 @@ from hypothesis import strategies as st
 from runlore.notifiers.cards import Card, Line, Section
 from runlore.notifiers.slack import markup
 from runlore.notifiers.slack.blocks import Controls, message
-from tests.slack import reports, rules
+from tests.slack import rules
 from tests.slack.people import buttons
-from tests.slack.reports import HOSTILE, cards, largest
+from tests.support import reports
+from tests.support.reports import HOSTILE, cards, largest
 
 ALL = Controls(buttons=True, replies=True)
-VERDICTS = {
-    "recall": reports.RECALL,
-    "checked_recall": reports.CHECKED_RECALL,
-    "investigation": reports.INVESTIGATION,
-    "triage": reports.TRIAGE,
-    "largest": largest("a <b> & c "),
-}
+VERDICTS = reports.BY_SOURCE | {"largest": largest("a <b> & c ")}
 
 
 @pytest.mark.parametrize("name", VERDICTS)
@@ -49,6 +45,11 @@ def test_the_largest_verdict_fits_and_keeps_what_matters_most(filler):
 def test_a_largest_verdict_in_ordinary_words_loses_no_line():
     said = rules.words(message(cards(largest("word "))[0], "key", ALL))
     assert ("Step 8" in said, "Dead end 4" in said, "Cut to fit" in said) == (True, True, False)
+
+
+def test_a_long_runbook_does_not_look_finished():
+    card, _ = cards(replace(reports.RECALL, steps=reports.RECALL.steps[:1] * 11))
+    assert "and 3 more" in json.dumps(message(card, "key", ALL))
 
 
 def test_a_card_that_is_cut_says_where_the_rest_is():

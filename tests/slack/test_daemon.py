@@ -12,10 +12,10 @@ from tests.model import scripted
 from tests.rig.processes import wait_for
 from tests.slack import rules
 from tests.slack.people import buttons, click, deliver, event, reply, submission
-from tests.slack.reports import HOSTILE
 from tests.slack.standin import BOT, CHANNEL, DROP
 from tests.support.daemon import Daemon
 from tests.support.lore import git
+from tests.support.reports import HOSTILE
 from tests.support.world import World, alert, resolved
 
 WORLD = World.crashing()

@@ -16,8 +16,9 @@ from runlore.notifiers.chat import Shown
 from runlore.notifiers.slack import markup
 from tests.rig.loopback import fetch
 from tests.rig.processes import wait_for
-from tests.slack import people, reports, rules
+from tests.slack import people, rules
 from tests.slack.people import click, deliver, reply, signed, submission
+from tests.support import reports
 
 SHOWN = Shown("INC-12", 7)
 CARD, _ = reports.cards(reports.RECALL)

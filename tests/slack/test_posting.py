@@ -11,9 +11,10 @@ from runlore.notifiers.cards import Card
 from runlore.notifiers.chat import MessageGoneError
 from tests.rig.loopback import Response, serve
 from tests.rig.processes import free_port
-from tests.slack import reports, rules
+from tests.slack import rules
 from tests.slack.people import buttons
 from tests.slack.standin import CHANNEL, DROP, HANG, LIMITED
+from tests.support import reports
 
 CARD, DETAILS = reports.cards(reports.RECALL)
 POST, HISTORY = "chat.postMessage", "conversations.history"
@@ -181,6 +182,17 @@ async def test_check_names_the_token_that_is_wrong(connect, key):
     assert "s3cret" not in str(raised.value)
 
 
+async def test_the_environments_proxy_is_used_and_its_netrc_is_not(
+    slack, connect, monkeypatch, tmp_path
+):
+    (netrc := tmp_path / "netrc").write_text("default login me password mine\n")
+    env = {"NETRC": str(netrc), "http_proxy": slack.url.removeprefix("http://"), "no_proxy": ""}
+    for name, value in env.items():
+        monkeypatch.setenv(name, value)
+    await connect(api_url=f"http://127.0.0.1:{free_port()}/api/").post(CARD, "a")
+    assert len(slack.messages()) == 1
+
+
 async def test_a_webhook_posts_without_controls_and_falls_back_on_plain_text(slack, connect):
     chat = connect(**WEBHOOK)
     await chat.post(CARD, "a")
@@ -196,6 +208,7 @@ async def test_a_webhooks_errors_never_repeat_its_url(slack, connect, monkeypatc
     for url, says in [
         (slack.env["SLACK_WEBHOOK_URL"], "ratelimited"),
         (f"{slack.url}/services/old-s3cret", "no_service; make a new webhook"),
+        (f"{slack.url}/portal/s3cret", "HTTP 200, and not Slack's kind of answer"),
         (f"http://127.0.0.1:{free_port()}/s3cret", "cannot be reached"),
     ]:
         monkeypatch.setenv("SLACK_WEBHOOK_URL", url)

@@ -9,6 +9,7 @@ from runlore.notifiers.cards import storm_card
 from runlore.notifiers.matrix import content
 from runlore.notifiers.slack import blocks
 from runlore.pipeline import notices
+from runlore.store import outbox
 from runlore.triggers.alertmanager import read_group
 from tests.slack.rules import words
 from tests.support.world import alert, payload, resolved
@@ -47,11 +48,29 @@ async def test_past_a_few_messages_one_storm_message_names_the_rest(passing):
     assert await passing(600, *on(5, name="AlsoDown")) == messages
 
 
+async def test_an_answer_that_is_refused_holds_up_no_storm_message(passing, lore, slack):
+    response = {"question": "Why?", "facts": [], "notes": ["Nothing about that is known."]}
+    letter = ("slack", "answer", notices.NO_INCIDENT, {"response": response, "thread": "C1:1.0"})
+    await passing(0, *on(*range(5)))
+    async with lore.open() as pipeline:
+        await pipeline.context.commit(outbox.add, *letter, lore.now)
+    slack.fail("chat.postMessage", "restricted_action")
+    assert "Alert storm" in (await passing(10))[-1]
+
+
 async def test_a_critical_alert_in_a_storm_of_warnings_gets_its_own_message_at_once(passing):
     await passing(0, *on(0, 1, 2, 3))
     *_, new, graver = await passing(1, *on(9, severity="critical"), *on(3, severity="page"))
     assert sorted(named(new) + named(graver)) == [3, 9]
     assert named((await passing(10))[-1]) == [2]
+
+
+async def test_a_few_critical_alerts_from_outside_a_critical_storm_get_their_own_messages(passing):
+    assert len(await passing(0, *on(*range(5), severity="critical"))) == 2
+    elsewhere = [alert(deployment=f"db{n}", namespace=place) for n, place in enumerate("aabc")]
+    *_, first, second = messages = await passing(1, *elsewhere)
+    assert (len(messages), "a/db0" in first, "b/db2" in second) == (4, True, True)
+    assert "Alert storm: 5 incidents" in (await passing(10))[-1]
 
 
 async def test_a_storm_message_is_repeated_sparingly_but_soon_for_a_critical_alert(passing):

@@ -46,9 +46,10 @@ class MatrixChat:
         card = self._without_empty_promise(card)
         try:
             ref = await self._room.send(content.message(card, key, thread), key)
-        except RefusedError:
-            # The thread is in a room that the settings no longer name, or was purged.
-            if not thread or await self._room.has(thread):
+        except RefusedError as error:
+            # An event that relates to another can start no thread, which gives 400. Or it is in a
+            # room that the settings no longer name, or was purged.
+            if not thread or (error.status != 400 and await self._room.has(thread)):
                 raise
             ref = await self._room.send(content.message(card, key), key)
         await self._warn_of_encryption()

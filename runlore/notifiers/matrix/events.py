@@ -37,7 +37,8 @@ class Stamp(BaseModel):
 
 
 class Target(BaseModel):
-    event_id: str = ""
+    # It goes into URLs and queries, and one that always fails there would stop the listener.
+    event_id: str = Field("", pattern=r"^[!-~]{0,255}$")
 
 
 class Relation(Target):

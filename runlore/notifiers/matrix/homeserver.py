@@ -13,6 +13,7 @@ from yarl import URL
 
 from runlore.domain.errors import DeclinedError, InputError, UnavailableError
 from runlore.domain.text import one_line, printable
+from runlore.notifiers.sessions import open_session
 
 Json = dict[str, Any]
 
@@ -44,7 +45,7 @@ class Homeserver:
         data = None if body is None else encode(body)
         if not self._client.client_session:
             # nio's own session would ignore HTTPS_PROXY.
-            self._client.client_session = aiohttp.ClientSession(trust_env=True)
+            self._client.client_session = open_session(self._client.homeserver, _TIMEOUT_SECONDS)
         try:
             async with await self._client.send(
                 method, path, data, headers, timeout=_TIMEOUT_SECONDS + waits
@@ -96,7 +97,7 @@ def field(answer: Json, name: str) -> str:
 def _decode(body: bytes) -> Json | None:
     try:
         answer = json.loads(body)
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
     return answer if isinstance(answer, dict) else None
 

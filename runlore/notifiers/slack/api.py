@@ -13,6 +13,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from runlore.domain.errors import UnavailableError
+from runlore.notifiers.sessions import open_session
 from runlore.notifiers.slack import errors
 
 Json = dict[str, Any]
@@ -26,16 +27,10 @@ _SHORT_WAIT_SECONDS = 2
 SILENT = logging.Logger("slack", logging.CRITICAL)
 
 
-def open_session(timeout: timedelta) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        timeout=aiohttp.ClientTimeout(total=timeout.total_seconds()), trust_env=True
-    )
-
-
 class Api:
     def __init__(self, url: str, token: str, timeout: timedelta) -> None:
         self.timeout = timeout
-        self._session = open_session(timeout)
+        self._session = open_session(url, timeout.total_seconds())
         # The SDK's own retry, after a broken connection, would post a message twice.
         self.client = AsyncWebClient(
             token, f"{url.rstrip('/')}/", session=self._session, logger=SILENT, retry_handlers=[]

@@ -27,7 +27,7 @@ T = TypeVar("T")
 _BLOCKS, _TEXT, _BLOCK_ID, _MESSAGE, _PLAIN_MESSAGE = 50, 3000, 255, 12_000, 4000
 # Ours, so that a line that escaping makes five times as long does not crowd out the others.
 _TITLE, _LINE, _LINK, _CODE, _NOTIFICATION = 600, 1000, 1400, 1500, 300
-_CUT = "Cut to fit Slack. All of it is in `runlore incidents {}`"
+_CUT = "Cut to fit Slack. All of it is in `{}`"
 _UNFIT = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long", "msg_too_long"}
 # Without these, Slack looks for names and addresses in the text, and fetches the addresses.
 _INERT = {"parse": "none", "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
@@ -64,7 +64,7 @@ def message(card: Card, key: str, controls: Controls) -> Json:
         tail.append(buttons.under_card(Shown(card.incident, card.answer)))
     if controls.approvals and card.approval:
         tail.append(buttons.to_approve(card.approval))
-    cut = [_context(_CUT.format(card.incident))]
+    cut = [_context(_CUT.format(f"runlore incidents {card.incident}".strip()))]
     body: list[Json] = []
     for longer in _growing(card.sections):
         whole = [*head, *longer, *cut, *tail]

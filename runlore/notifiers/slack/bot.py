@@ -22,6 +22,7 @@ _THREAD_GONE = {
     "invalid_thread_ts",
     "cannot_reply_to_message",
     "restricted_action_thread_locked",
+    "restricted_action_non_threadable_channel",
     *_MESSAGE_GONE,
 }
 

@@ -6,6 +6,8 @@ from runlore.domain.errors import DeclinedError, UnavailableError
 
 # For a 429 that does not say: Slack counts calls by the minute.
 _UNSTATED_WAIT_SECONDS = 60.0
+# As in the outbox. One absurd header must not silence the channel until a restart.
+_LONGEST_WAIT_SECONDS = 3600.0
 # Slack's own trouble. The call may or may not have taken effect.
 _PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 _REMEDIES = {
@@ -53,7 +55,8 @@ def failure(
     """`doing` is what was asked, such as `post to #alerts`."""
     if status == 429 or code in ("ratelimited", "rate_limited"):
         wait = headers.get("Retry-After", "")
-        return rate_limited(doing, float(wait) if wait.isdecimal() else _UNSTATED_WAIT_SECONDS)
+        seconds = float(wait) if wait.isdecimal() else _UNSTATED_WAIT_SECONDS
+        return rate_limited(doing, min(seconds, _LONGEST_WAIT_SECONDS))
     reason = code or f"HTTP {status}, and not Slack's kind of answer"
     if status >= 500 or code in _PASSING:
         return UnavailableError(f"Slack failed to {doing}: {reason}")

@@ -13,8 +13,9 @@ from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from runlore.notifiers.cards import Card
 from runlore.notifiers.chat import Desk, MessageGoneError
+from runlore.notifiers.sessions import open_session
 from runlore.notifiers.slack import errors, signed_http
-from runlore.notifiers.slack.api import SILENT, Json, open_session
+from runlore.notifiers.slack.api import SILENT, Json
 from runlore.notifiers.slack.blocks import Controls, send_card
 
 _DOING = "post through the incoming webhook"
@@ -28,7 +29,7 @@ class IncomingWebhook:
     has_one_listener = False
 
     def __init__(self, url: str, timeout: timedelta) -> None:
-        self._session = open_session(timeout)
+        self._session = open_session(url, timeout.total_seconds())
         self._client = AsyncWebhookClient(
             url, session=self._session, logger=SILENT, retry_handlers=[]
         )
@@ -66,7 +67,8 @@ class IncomingWebhook:
             response = await self._client.send_dict(message)
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             raise errors.unreachable(_DOING, error) from None
-        if response.status_code >= 300:
-            said = response.body.strip()
+        said = response.body.strip()
+        # The SDK follows redirects, so a wrong URL or a proxy's login can end on a page with 200.
+        if response.status_code >= 300 or said.startswith("<"):
             code = said if re.fullmatch(r"[a-z_]{1,60}", said) else ""
             raise errors.failure(_DOING, response.status_code, code, response.headers)

@@ -60,6 +60,7 @@ INVESTIGATION = replace(
     runbook_url="https://runbooks.example/crashloop?team=shop&env=prod",
     usage=Usage(4, 9000, 700, 0.0123),
 )
+BY_SOURCE = {v.source.value: v for v in (RECALL, CHECKED_RECALL, INVESTIGATION, TRIAGE)}
 
 
 def largest(filler):
