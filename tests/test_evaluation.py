@@ -9,7 +9,7 @@ import yaml
 from tests.model.scripted import by_stage, findings, review
 from tests.support.daemon import run, run_json
 from tests.support.lore import POOL
-from tests.support.world import EXPIRED, World, payload
+from tests.support.world import EXPIRED, World, alert, payload
 
 SHIPPED = Path(__file__).parents[1] / "benchmarks/scenarios"
 
@@ -45,8 +45,9 @@ def tallies(*args, status=0):
     return {name: n if isinstance(n, int) else (n["right"], n["of"]) for name, n in summary.items()}
 
 
-def test_a_run_reports_recall_beside_the_baseline_of_the_alert_alone(family):
-    found = tallies(family)
+def test_a_run_reports_recall_beside_the_baseline_of_the_alert_alone(family, tmp_path):
+    (tmp_path / "c.yaml").write_text("triggers: {incidents: {match: {namespaces: [elsewhere]}}}")
+    found = tallies(family, "--config", tmp_path / "c.yaml")  # whose filters are not a scenario's
     assert (found["recurrences_recalled"], found["look_alikes_refused"]) == ((1, 1), (1, 1))
     assert (found["bm25_recurrences_recalled"], found["bm25_look_alikes_refused"]) == (
         (1, 1),
@@ -78,6 +79,12 @@ def test_a_replay_compares_one_history_with_memory_and_without(family, model, tm
 def test_a_scenario_with_a_typo_is_refused_by_name(write):
     folder = write("typo", World.crashing(), expect={"recals": None})
     assert "typo/scenario.yaml: expect.recals" in run("eval", folder, status=2).stderr
+
+
+def test_a_scenario_that_opens_no_incident_is_refused_by_name(write):
+    folder = write("quiet", World.crashing())
+    (folder / "quiet/alert.json").write_text(json.dumps(payload(alert("Watchdog"))))
+    assert "quiet: its alerts open no incident" in run("eval", folder, status=2).stderr
 
 
 @pytest.mark.parametrize("scenarios", ["development", "held_out"])

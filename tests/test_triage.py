@@ -1,7 +1,13 @@
 """Without a model or a catalog, the first cause names the fault in its own words."""
 
+from dataclasses import replace
+
 import pytest
 
+from runlore.domain.evidence import Kind
+from runlore.domain.refs import Ref
+from runlore.investigation.triage import triage
+from tests.model.incident import observation
 from tests.support.world import World
 
 CASES = {}
@@ -67,6 +73,19 @@ def image_tag(w):
     w.event(pod, "Failed", 'Failed to pull image "web:9": manifest unknown')
 
 
+@case("does not exist")
+def image_whose_name_reads_like_a_refusal(w):
+    image = "r.example/authorization-api:1.403.0-4291"
+    w.block(pod := one_pod(w), "ImagePullBackOff", f'Back-off pulling image "{image}"')
+    w.event(pod, "Failed", f'Failed to pull image "{image}": {image}: not found')
+
+
+@case("is refused its image")
+def image_behind_a_login(w):
+    w.block(pod := one_pod(w), "ImagePullBackOff", 'Back-off pulling image "web:9"')
+    w.event(pod, "Failed", 'Failed to pull image "web:9": unexpected status: 403 Forbidden')
+
+
 @case("DB_URL", "shop/db")
 def missing_key(w):
     w.block(one_pod(w), "CreateContainerConfigError", "couldn't find key DB_URL in Secret shop/db")
@@ -88,7 +107,7 @@ def admission(w):
     w.event(
         replica_set,
         "FailedCreate",
-        'pods "web-x" is forbidden: violates PodSecurity: runAsNonRoot != true',
+        'pods "web-quota-x" is forbidden: violates PodSecurity: runAsNonRoot != true',
     )
 
 
@@ -246,6 +265,15 @@ async def test_the_first_cause_names_the_fault_and_cites_its_evidence(lore, name
     assert [word for word in words if word not in cause["summary"]] == [], cause["summary"]
     assert cause["evidence"]
     assert set(cause["evidence"]) <= {e["id"] for e in report["evidence"] if e["source"] != "alert"}
+
+
+@pytest.mark.parametrize(("kind", "can_undo"), [("StatefulSet", True), ("CronJob", False)])
+def test_a_rollout_is_undone_only_where_kubectl_can(kind, can_undo):
+    seen, owner = observation(), Ref(kind, "web", "shop")
+    quote = 'Failed to pull image "web:9": not found'
+    pull = replace(seen.signals[0], kind=Kind.EVENT, owner=owner, reason="Failed", quote=quote)
+    (step,) = triage(replace(seen, subject=owner, signals=(pull,))).steps
+    assert ("tag was pushed" in step.text, "rollout undo" in step.text) == (True, can_undo)
 
 
 async def test_a_healthy_workload_gives_no_finding_whatever_it_logs_and_whoever_fails_beside_it(

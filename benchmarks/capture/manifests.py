@@ -78,3 +78,19 @@ def workload(app: App, version: str) -> list[Object]:
         service = {"selector": labels, "ports": [{"port": app.port}]}
         objects.append(manifest("v1", "Service", app.namespace, app.name, spec=service))
     return objects
+
+
+def definition(group: str, kind: str) -> Object:
+    """A CustomResourceDefinition that takes any fields."""
+    plural = f"{kind.lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    version = {"name": "v1", "served": True, "storage": True, "subresources": {"status": {}}}
+    spec = {
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"kind": kind, "plural": plural},
+        "versions": [version | {"schema": schema}],
+    }
+    return manifest(
+        "apiextensions.k8s.io/v1", "CustomResourceDefinition", None, f"{plural}.{group}", spec=spec
+    )

@@ -6,18 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from runlore.app import open_pipeline
-from runlore.config.forge import ForgeSettings
 from runlore.config.settings import (
     CatalogSettings,
     Kubernetes,
     ModelSettings,
-    Notify,
-    Plugins,
     RateLimit,
     Settings,
 )
 from runlore.config.state import Database
 from runlore.curation.lessons import from_account
+from runlore.domain.errors import InputError
 from runlore.evaluation.scenarios import Scenario
 from runlore.pipeline import reports
 from runlore.pipeline.reports import Report
@@ -25,7 +23,7 @@ from runlore.pipeline.reports import Report
 
 @dataclass(slots=True)
 class Bench:
-    """Only the model and its budgets come from the user's settings. Nothing is sent or pushed."""
+    """Only the model, its budgets and the limits are the user's, so nothing is sent or fetched."""
 
     settings: Settings
     scratch: Path
@@ -59,7 +57,10 @@ class Bench:
             for payload in scenario.payloads:
                 incidents += await pipeline.intake.admit_now(payload)
                 await pipeline.work_through(incidents)
-            return await pipeline.context.database.read(reports.of, incidents)
+            found = await pipeline.context.database.read(reports.of, incidents)
+        if not found:
+            raise InputError(f"{scenario.folder}: its alerts open no incident; give one that fires")
+        return found
 
     async def learn(self, scenario: Scenario, state: Path, incident: str) -> None:
         """Propose the scenario's account, and merge the proposal as a reviewer would."""
@@ -74,20 +75,12 @@ class Bench:
         await self.shelve(state / "proposals")
 
     def _settings(self, scenario: Scenario, state: Path, *, model: bool) -> Settings:
-        given, snapshot = self.settings, scenario.folder / "snapshot"
-        return given.model_copy(
-            update={
-                "catalog": CatalogSettings(dir=self.catalog),
-                "database": Database(dir=state),
-                "kubernetes": Kubernetes(snapshot=snapshot),
-                "model": given.model if model else ModelSettings(),
-                "investigation": given.investigation.model_copy(
-                    update={"rate_limit": RateLimit(max_per_window=0)}
-                ),
-                # Today's metrics and logs say nothing about a scenario.
-                **dict.fromkeys(("metrics", "logs", "network", "cloud", "mcp")),
-                "plugins": Plugins(),
-                "notify": Notify(),
-                "forge": ForgeSettings(),
-            }
+        given, unlimited = self.settings, {"rate_limit": RateLimit(max_per_window=0)}
+        return Settings(
+            catalog=CatalogSettings(dir=self.catalog),
+            database=Database(dir=state),
+            kubernetes=Kubernetes(snapshot=scenario.folder / "snapshot"),
+            limits=given.limits,
+            model=given.model if model else ModelSettings(),
+            investigation=given.investigation.model_copy(update=unlimited),
         )

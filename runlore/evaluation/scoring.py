@@ -13,7 +13,7 @@ BM25_LEAD = 1.2
 
 
 def claim_of(reports: Sequence[Report]) -> str:
-    causes = reports[0]["causes"] if reports else []
+    causes = reports[0]["causes"]
     return str(causes[0]["summary"]) if causes else ""
 
 

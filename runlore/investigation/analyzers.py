@@ -15,7 +15,7 @@ class Analyzer:
     # What is wrong, following the name of the object: "Deployment/web cannot pull its image".
     says: str
     # `{kubectl}` has the namespace in it, `{object}` is where the signal was seen, and `{owner}`
-    # is the lasting object behind that.
+    # is the lasting object behind that. `{undo}` ends a step, with the command if there is one.
     steps: tuple[str, ...]
     reason: str = ".*"
     text: str = ""
@@ -31,11 +31,17 @@ class Analyzer:
         )
 
 
+def _alone(words: str) -> str:
+    """These words, but not as part of a name, a tag or a digest: `quota-api`, `v1.403`."""
+    return rf"(?<![\w/.:@-])(?:{words})(?![\w/@-]|[.:]\w)"
+
+
 _DESCRIBE = "See its state and events: `{kubectl} describe {object}`"
 _LAST_RUN = "Read the run that ended: `{kubectl} logs {object} --all-containers --previous`"
 _LOGS = "Read the lines around it: `{kubectl} logs {object} --all-containers --tail=200`"
 _PULL = r"pull(ing)? (and unpack )?image|resolve reference|ErrImage"
 _PULL_REASONS = "Failed|BackOff|ErrImagePull|ImagePullBackOff"
+_REFUSED = _alone("unauthorized|(permission|access)?denied|authentication|authorization|401|403")
 _UNSCHEDULED = "FailedScheduling|Unschedulable"
 
 _OTHER_SOURCES = (
@@ -80,20 +86,17 @@ _CONTAINERS = (
         "is refused its image by the registry",
         ("Check that its imagePullSecrets exist here and hold credentials that are still valid.",),
         _PULL_REASONS,
-        rf"({_PULL}).*(unauthorized|denied|authentication|authorization|401|403|no basic auth)",
+        rf"({_PULL}).*({_REFUSED}|no basic auth)",
     ),
     Analyzer(
         "is rate-limited by its image registry",
         ("Pull with credentials or through a mirror; retrying only uses up more of the limit.",),
         _PULL_REASONS,
-        rf"toomanyrequests|({_PULL}).*(429|rate limit)",
+        rf"toomanyrequests|({_PULL}).*({_alone('429')}|rate limit)",
     ),
     Analyzer(
         "asks for an image that does not exist",
-        (
-            "Check that the tag was pushed; correct it, or roll back: `{kubectl} rollout undo "
-            "{owner}`",
-        ),
+        ("Check that the tag was pushed; correct it, or roll back{undo}",),
         _PULL_REASONS,
         rf"({_PULL}).*(not found|manifest unknown)",
     ),
@@ -159,13 +162,14 @@ _PLACEMENT = (
             "Raise the quota, or free some of it.",
         ),
         "FailedCreate",
-        "quota",
+        _alone("quota"),
     ),
     Analyzer(
         "has its pods refused at admission",
         ("Change the pod template to meet the policy, or repair the webhook that is named.",),
         "FailedCreate",
-        "webhook|PodSecurity|policy|denied|LimitRange|maximum \\w+ usage",
+        _alone(r"webhook|PodSecurity|(\w*Admission|PodSecurity)?policy|denied|LimitRange")
+        + r"|maximum \w+ usage",
     ),
     Analyzer("cannot create pods", (_DESCRIBE,), "FailedCreate"),
     Analyzer(
@@ -249,10 +253,7 @@ _OBJECTS = (
     ),
     Analyzer(
         "changed shortly before",
-        (
-            "If the change is the cause, revert it, in Git if it is managed there: `{kubectl} "
-            "rollout undo {owner}`",
-        ),
+        ("If the change is the cause, revert it, in Git if it is managed there{undo}",),
         kind=Kind.CHANGE,
     ),
     Analyzer("is unhealthy", (_DESCRIBE,), "Degraded", owner="Application"),

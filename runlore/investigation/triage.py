@@ -9,7 +9,7 @@ from runlore.domain.logs.vocabulary import is_connectivity, is_side_channel
 from runlore.domain.refs import RULE
 from runlore.domain.text import clip, one_line
 from runlore.domain.verdict import Call, Cause, Source, Step, Verdict
-from runlore.investigation.analyzers import analyzer_for
+from runlore.investigation.analyzers import Analyzer, analyzer_for
 
 _MAX_CAUSES = 3
 _MAX_STEPS = 4
@@ -19,6 +19,9 @@ _QUOTE_CHARS = 420
 
 # Triage names what is broken, which is often not why; so it stays below a proved entry's 0.75.
 _CONFIDENCE = {Weight.FATAL: 0.7, Weight.CAUSE: 0.5, Weight.SYMPTOM: 0.3}
+
+# The kinds that `kubectl rollout undo` takes.
+_UNDONE = ("Deployment", "StatefulSet", "DaemonSet")
 
 # Symptoms that still say where to look, most useful first.
 _POINTERS = ("Unhealthy", "InitRunning", "Error", "Completed", "FailedScheduling", "Unschedulable")
@@ -164,19 +167,20 @@ def _finding(signals: list[Signal], observation: Observation) -> _Finding:
         summary += f" {observation.subject} depends on it."
     is_far = signal.relation is Relation.NEIGHBOUR
     confidence = _CONFIDENCE[Weight.SYMPTOM if is_far else signal.weight]
-    namespace = signal.owner.namespace
-    names = {
-        "kubectl": f"kubectl -n {shlex.quote(namespace)}" if namespace else "kubectl",
-        "object": shlex.quote(str(signal.object).lower()),
-        "owner": shlex.quote(str(signal.owner).lower()),
-    }
-    steps = (
-        ()
-        if signal.kind is Kind.ALERT
-        else tuple(Step(text.format(**names)) for text in analyzer.steps)
-    )
+    steps = () if signal.kind is Kind.ALERT else _steps(analyzer, signal)
     return _Finding(
         signal, headline, Cause(summary, confidence, tuple(dict.fromkeys(cited))), steps
+    )
+
+
+def _steps(analyzer: Analyzer, signal: Signal) -> tuple[Step, ...]:
+    namespace = signal.owner.namespace
+    kubectl = f"kubectl -n {shlex.quote(namespace)}" if namespace else "kubectl"
+    seen_on, owner = (shlex.quote(str(ref).lower()) for ref in (signal.object, signal.owner))
+    undo = f": `{kubectl} rollout undo {owner}`" if signal.owner.kind in _UNDONE else "."
+    return tuple(
+        Step(text.format(kubectl=kubectl, object=seen_on, owner=owner, undo=undo))
+        for text in analyzer.steps
     )
 
 

@@ -52,6 +52,12 @@ async def test_no_action_needs_a_cause_too(judged):
     assert (await judged(findings(verdict="no_action", causes=[]))).verdict is Call.INCONCLUSIVE
 
 
+async def test_a_workload_that_cannot_run_is_no_false_alarm_whatever_the_model_says(judged):
+    verdict = await judged(findings("This is a drill", SLOTS, verdict="no_action"))
+    assert verdict.verdict is Call.ACTION_SUGGESTED
+    assert "E1 shows Deployment/orders-api failing" in verdict.open_questions[0]
+
+
 @pytest.mark.parametrize(
     "claimed",
     [
@@ -114,9 +120,11 @@ async def test_model_text_is_redacted_and_bounded(judged):
     ],
 )
 async def test_harmless_variations_are_understood(causes, judged):
-    verdict = await judged(findings(CAUSE, causes=causes, verdict="No action", steps=None, x=1))
+    verdict = await judged(
+        findings(CAUSE, causes=causes, verdict="Action required", steps=None, x=1)
+    )
     assert verdict.causes == (Cause(CAUSE, 0.8, ("E1", "E3")),)
-    assert verdict.verdict is Call.NO_ACTION
+    assert verdict.verdict is Call.ACTION_REQUIRED
 
 
 _KEYS = st.sampled_from([*Findings.model_fields, "summary", "evidence", "quotes", "text", "entry"])

@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+from runlore.domain.verdict import Call
 from tests.model.incident import ALERT, CERTIFICATE, HISTORY, NEIGHBOUR, NOISE, POOL, SLOTS, brief
 from tests.model.scripted import PICK, Answer, error, message, pick, tool_calls
 
-CANDIDATES = (CERTIFICATE, POOL)
+FALSE_ALARM = replace(POOL, path="drill.md", call=Call.NO_ACTION)
+CANDIDATES = (CERTIFICATE, POOL, FALSE_ALARM)
+SYMPTOM = "E2"
 
 
 async def test_a_pick_with_live_evidence_takes_one_call(endpoint, investigator):
@@ -25,6 +28,9 @@ async def test_a_pick_with_live_evidence_takes_one_call(endpoint, investigator):
         pick("playbooks/crash-loop.md", SLOTS),
         pick(POOL.path),
         *(pick(POOL.path, cited) for cited in ("E99", ALERT, NOISE, HISTORY, NEIGHBOUR)),
+        pick(POOL.path, SYMPTOM),
+        pick(POOL.path, SLOTS, confidence=0.2),
+        pick(FALSE_ALARM.path, SLOTS),
         tool_calls((PICK, '{"entry":')),
         message("The second one."),
         message(None),

@@ -7,38 +7,14 @@ from benchmarks.capture import alerts, nodes, pods
 from benchmarks.capture.alerts import Layout
 from benchmarks.capture.cases import Family
 from benchmarks.capture.logs import Program
-from benchmarks.capture.manifests import App, manifest
+from benchmarks.capture.manifests import App, definition, manifest
 from benchmarks.capture.stage import Stage
 from benchmarks.capture.workloads import declare, run
 from tests.rig.kube_api import Object
 from tests.rig.processes import wait_for
 
 acme = Family("certificate-rate-limit", "2026-06-08", ["rate.?limit|too many certificates"])
-CERTIFICATES = manifest(
-    "apiextensions.k8s.io/v1",
-    "CustomResourceDefinition",
-    None,
-    "certificates.cert-manager.io",
-    spec={
-        "group": "cert-manager.io",
-        "scope": "Namespaced",
-        "names": {"kind": "Certificate", "plural": "certificates"},
-        "versions": [
-            {
-                "name": "v1",
-                "served": True,
-                "storage": True,
-                "subresources": {"status": {}},
-                "schema": {
-                    "openAPIV3Schema": {
-                        "type": "object",
-                        "x-kubernetes-preserve-unknown-fields": True,
-                    }
-                },
-            }
-        ],
-    },
-)
+CERTIFICATES = definition("cert-manager.io", "Certificate")
 
 
 def rate_limited(s: Stage) -> str:

@@ -4,36 +4,12 @@ from uuid import UUID
 
 from benchmarks.capture import alerts, nodes
 from benchmarks.capture.cases import Family
-from benchmarks.capture.manifests import manifest
+from benchmarks.capture.manifests import definition, manifest
 from benchmarks.capture.stage import Stage
 
 flux = Family("flux-immutable-job", "2026-08-18", ["immutable"])
 FLUX = "kustomize.toolkit.fluxcd.io"
-KUSTOMIZATIONS = manifest(
-    "apiextensions.k8s.io/v1",
-    "CustomResourceDefinition",
-    None,
-    f"kustomizations.{FLUX}",
-    spec={
-        "group": FLUX,
-        "scope": "Namespaced",
-        "names": {"kind": "Kustomization", "plural": "kustomizations"},
-        "versions": [
-            {
-                "name": "v1",
-                "served": True,
-                "storage": True,
-                "subresources": {"status": {}},
-                "schema": {
-                    "openAPIV3Schema": {
-                        "type": "object",
-                        "x-kubernetes-preserve-unknown-fields": True,
-                    }
-                },
-            }
-        ],
-    },
-)
+KUSTOMIZATIONS = definition(FLUX, "Kustomization")
 
 
 def immutable(s: Stage, namespace: str = "loyalty") -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from runlore.domain.entries import Entry
 from runlore.domain.errors import InputError
-from runlore.domain.evidence import Evidence
+from runlore.domain.evidence import Evidence, Observation, Signal, Weight
 from runlore.domain.operations import Operation, parse_operation, without_marks
 from runlore.domain.redaction import redact
 from runlore.domain.text import one_line
@@ -125,6 +125,11 @@ class Checks:
         kept = Cause(self.text(summary), confidence, tuple(piece.id for piece in cited))
         quotes = tuple(self.text(quote) for quote in cause.quotes if quote not in false)
         return Claim(kept, quotes, leads)
+
+
+def fatal_signals(observation: Observation) -> list[Signal]:
+    """What stops the subject working. No model's word explains it away."""
+    return [signal for signal in observation.own_signals if signal.weight is Weight.FATAL]
 
 
 def entry_named(path: str, offered: Sequence[Entry]) -> Entry | None:

@@ -6,7 +6,7 @@ A model writes its title and steps for its likeliest cause. If that cause falls,
 from runlore.domain.evidence import Observation
 from runlore.domain.text import one_line
 from runlore.domain.verdict import Call, Source, Verdict
-from runlore.investigation.model.checks import MOST_ITEMS, TITLE_BYTES, Checks
+from runlore.investigation.model.checks import MOST_ITEMS, TITLE_BYTES, Checks, fatal_signals
 from runlore.investigation.model.forms import Findings
 from runlore.investigation.model.verify import Verification
 
@@ -39,7 +39,12 @@ def conclude(
         )
     best = claims[0]
     call = findings.verdict or Call.ACTION_SUGGESTED
-    if call is Call.NO_ACTION and not lead_stands:
+    # A false alarm that repeats goes to the digest, and a log line can talk a model into one.
+    if call is Call.NO_ACTION and (fatal := fatal_signals(observation)):
+        failing = f"{fatal[0].evidence} shows {fatal[0].owner} failing"
+        doubt = f"The model calls this harmless, but {failing}."
+        call, questions = Call.ACTION_SUGGESTED, (doubt, *questions)
+    elif call is Call.NO_ACTION and not lead_stands:
         call = Call.ACTION_SUGGESTED
     overall = 1.0 if findings.confidence is None else findings.confidence
     title = checks.title(findings) if best.leads else ""

@@ -8,11 +8,12 @@ from functools import partial
 
 from runlore.domain.entries import Entry
 from runlore.domain.evidence import Kind, Observation, Relation, Signal
+from runlore.domain.verdict import Call
 from runlore.investigation.brief import Brief, Pick
 from runlore.investigation.model import prompts
 from runlore.investigation.model.asking import Asker, Request
 from runlore.investigation.model.budget import Budget
-from runlore.investigation.model.checks import DOUBTFUL, entry_named
+from runlore.investigation.model.checks import DOUBTFUL, entry_named, fatal_signals
 from runlore.investigation.model.forms import Choice
 from runlore.investigation.model.layout import signals_by_evidence
 from runlore.llm.tokens import count_request
@@ -36,10 +37,18 @@ async def pick(brief: Brief, candidates: Sequence[Entry], asker: Asker, budget: 
         return Pick(budget.usage)
     live = _live_evidence(brief.observation, entry)
     cited = tuple(name for name in choice.evidence if name in live)
-    if not cited:
-        return Pick(budget.usage)
     confidence = DOUBTFUL if choice.confidence is None else choice.confidence
+    if not cited or confidence < DOUBTFUL or _ignores_the_fault(brief.observation, entry, cited):
+        return Pick(budget.usage)
     return Pick(budget.usage, entry, cited, confidence)
+
+
+def _ignores_the_fault(observation: Observation, entry: Entry, cited: Sequence[str]) -> bool:
+    """Where the evidence shows what stops the subject, a symptom or a false alarm is no answer."""
+    if not fatal_signals(observation):
+        return False
+    cites_a_cause = any(s.is_cause and s.evidence in cited for s in observation.signals)
+    return entry.call is Call.NO_ACTION or not cites_a_cause
 
 
 def _live_evidence(observation: Observation, entry: Entry) -> set[str]:
