@@ -256,16 +256,33 @@ async def test_a_token_reaches_the_remote_and_no_file_or_error(tmp_path, written
 
     def refuse(request):
         seen.append(request.headers["Authorization"])
-        return Response(500)
+        return Response(500 if seen[-1] else 401)
 
     with serve(refuse) as port, pytest.raises(UnavailableError) as failure:
         await Mirror(
             tmp_path, Remote.at(f"http://{written}127.0.0.1:{port}/kb.git", token), None
         ).sync()
     basic = base64.b64encode(b"x-access-token:hunter2").decode()
-    assert seen == [f"Basic {basic}"]
+    assert seen == [None, f"Basic {basic}"]
     left = str(
         [failure.value, *(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())]
     )
     assert "hunter2" not in left
     assert basic not in left
+
+
+def test_a_large_catalog_shows_a_new_file_at_once_and_an_edit_in_place_later(tmp_path):
+    (inner := tmp_path / "inner").mkdir()
+    for number in range(500):
+        (inner / f"{number}.md").write_text("")
+    os.utime(inner, (0, 0))  # or the next change might fall in the same tick of the clock
+    folder = Folder(tmp_path, 10_000)
+    with mock.patch("time.monotonic", return_value=0) as clock:
+        assert folder.scan()
+        (inner / "new.md").write_text(entry_text())
+        assert folder.scan()
+        (inner / "0.md").write_text(entry_text())
+        assert not folder.scan()
+        clock.return_value = 2
+        assert folder.scan()
+    assert [entry.path for entry in folder.entries] == ["inner/0.md", "inner/new.md"]

@@ -233,6 +233,26 @@ def test_a_failing_custom_resource_is_joined_to_the_pod_that_waits_for_its_secre
     assert missing in summary
 
 
+async def test_a_listing_has_all_but_managed_fields_whatever_its_strings_hold(
+    control_plane, namespace
+):
+    odd = ',"managedFields":[{"manager":"a"}]},"spec'
+    control_plane.apply(
+        deployment(namespace, "plain", args=[odd]),
+        deployment(namespace, "odd", env=[{"name": odd, "value": "]"}]),
+    )
+    cluster = await connect(Kubernetes(kubeconfig=control_plane.kubeconfig), utc_now)
+    try:
+        listed = await cluster.list("Deployment", namespace)
+        others = await cluster.list("Deployment", namespace, unless=[("metadata.name", "odd")])
+    finally:
+        await cluster.close()
+    stored = control_plane.get("Deployment", namespace=namespace)["items"]
+    assert [item["spec"] for item in listed.items] == [item["spec"] for item in stored]
+    assert not any("managedFields" in item["metadata"] for item in listed.items)
+    assert [item["metadata"]["name"] for item in others.items] == ["plain"]
+
+
 async def test_a_models_tools_read_only_what_is_in_scope(control_plane, kubelet, namespace):
     control_plane.apply(deployment(namespace, env=[{"name": "API_TOKEN", "value": "hunter2"}]))
     (pod,) = control_plane.wait_for_pods(namespace)

@@ -281,3 +281,72 @@ async def test_after_a_squash_an_amendment_starts_from_the_base(lore):
     git(lore.kb, "commit", "-m", "Squashed")
     second = await lore.learn(await lore.meet(World.crashing(days=1)), worked=["Shrink it"])
     assert git(lore.kb, "rev-parse", f"{second.branch}^") == git(lore.kb, "rev-parse", "main")
+
+
+@pytest.mark.parametrize("is_told_at_once", [True, False])
+async def test_a_relapse_with_another_cause_gives_each_account_its_own_entry(lore, is_told_at_once):
+    report = await lore.meet(World.crashing())
+    pool = await lore.learn(report) if is_told_at_once else None
+    await lore.resolve(World.crashing().alert(), 2)
+    await lore.meet(World.crashing(EXPIRED, minutes=20))
+    pool = pool or await lore.learn(report)
+    certificate = await lore.learn(report, "Nobody renewed it.")
+    assert len(lore.branches()) == 2
+    for proposed, error_line in ((pool, SLOTS), (certificate, EXPIRED)):
+        assert error_line in entry_of(lore, proposed).signature.all[0].text
+
+
+async def test_after_a_relapse_with_another_cause_a_marked_step_goes_to_its_own_entry(lore):
+    expired = {"all": [{"kind": "log", "text": "certificate has expired"}]}
+    lore.write()
+    lore.write(
+        "certificate.md", cause="Nobody renewed it.", signature=expired, more="- Renew it.\n"
+    )
+    report = await lore.meet(World.crashing())
+    await lore.learn(report, "A batch job holds the slots.")
+    await lore.resolve(World.crashing().alert(), 2)
+    await lore.meet(World.crashing(EXPIRED, minutes=20))
+    assert (await lore.learn(report, None, worked=["Renew it."])).path == "certificate.md"
+
+
+async def test_a_step_of_the_answer_before_a_relapse_goes_to_that_answers_entry(lore):
+    lore.write()
+    report = await lore.meet(World.crashing())
+    await lore.resolve(World.crashing().alert(), 2)
+    await lore.meet(World.crashing(EXPIRED, minutes=20))
+    assert (await lore.learn(report, None, worked=["Shrink the pool."])).path == "pool.md"
+
+
+async def mark_a_step_and_vote_down(lore, model):
+    """The fresh answer is a model's, with a cause that pool.md does not have."""
+    lore.write(resource="shop/*")
+    model.script(error(400))
+    report = await lore.meet(World.crashing())
+    await lore.learn(report, None, failed=["Shrink the pool."])
+    steps = [{"text": "Stop the batch job."}]
+    model.script(findings("A batch job holds the slots", "E1", steps=steps), review(True))
+    return await lore.vote(report, "down")
+
+
+async def test_a_step_of_the_fresh_answer_does_not_go_to_the_entry_that_was_voted_down(lore, model):
+    fresh = await mark_a_step_and_vote_down(lore, model)
+    assert fresh["source"] == "investigation"
+    assert (await lore.learn(fresh, None, worked=["Stop the batch job."])).path != "pool.md"
+
+
+async def test_a_dead_end_in_an_entry_does_not_keep_back_the_finding_that_replaced_it(lore, model):
+    await mark_a_step_and_vote_down(lore, model)
+    await lore.resolve(World.crashing().alert())
+    assert len(lore.branches()) == 2
+
+
+async def test_an_account_of_the_first_cause_does_not_keep_back_a_finding_of_the_second(
+    lore, model
+):
+    lore.write()
+    await lore.learn(await lore.meet(World.crashing()), "A batch job holds the slots.")
+    await lore.resolve(World.crashing().alert(), 2)
+    model.script(findings("Its certificate has expired", "E1"), review(True))
+    await lore.meet(world := World.crashing(EXPIRED, minutes=20))
+    await lore.resolve(world.alert())
+    assert len(lore.branches()) == 2

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tests.model.scripted import by_stage, error, findings, pick, review
-from tests.support.lore import SLOTS_SIGNATURE, entry_text
+from tests.support.lore import SLOTS_SIGNATURE, entry_text, git
 from tests.support.world import EXPIRED, SLOTS, T0, World, alert, dying_of
 
 OOM = {"all": [{"kind": "container", "reason": "OOMKilled"}]}
@@ -233,6 +233,23 @@ async def test_an_unsigned_entry_costs_one_call_and_once_confirmed_is_proposed_i
     assert "owner: platform" in (lore.kb / "pool.md").read_text()
     again = await lore.meet(World.crashing(days=1))
     assert (again["source"], again["entry"], len(model.requests)) == ("recall", "pool.md", 1)
+
+
+@pytest.mark.parametrize("by", ["resolve", "dead end"])
+async def test_an_unsigned_entry_that_was_renamed_since_its_answer_is_the_one_amended(
+    lore, model, by
+):
+    lore.write(signature=None)
+    model.otherwise = by_stage(pick=lambda request: pick("pool.md", request.id_of("slots")))
+    report = await lore.meet(world := World.crashing())
+    git(lore.kb, "mv", "pool.md", "slots.md")
+    git(lore.kb, "commit", "--quiet", "-m", "Rename")
+    if by == "resolve":
+        await lore.resolve(world.alert())
+    else:
+        await lore.learn(report, None, failed=["Shrink the pool."])
+    (branch,) = lore.branches()
+    assert git(lore.kb, "diff", "--name-status", "main", branch).split() == ["M", "slots.md"]
 
 
 async def test_when_the_model_picks_no_candidate_it_investigates(lore, model):

@@ -12,16 +12,16 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from runlore.domain.alerts import Alert
+from runlore.domain.alerts import CRITICAL, WARNING, Alert
 from runlore.domain.changes import Change
 from runlore.domain.errors import InputError
 from runlore.domain.refs import Ref
 from runlore.pipeline import reports
-from runlore.store import changes, episodes, incidents, jobs, notes, outbox
+from runlore.store import changes, episodes, inbox, incidents, jobs, migrations, notes, outbox
 from runlore.store.database import Database
 from runlore.store.jobs import LEASE, Work
 from runlore.store.postgres import Postgres
-from runlore.store.schema import HEAD, metadata
+from runlore.store.schema import HEAD, answers, metadata
 from runlore.store.sqlite import FILE_NAME, Sqlite
 from tests.support.world import T0
 
@@ -55,6 +55,13 @@ async def test_the_migrations_make_the_schema_that_the_code_expects(database):
         context = MigrationContext.configure(connection)
         return context.get_current_revision(), compare_metadata(context, metadata)
 
+    def migrate_from_nothing(connection):
+        metadata.drop_all(connection)
+        connection.execute(sa.text("DROP TABLE alembic_version"))
+        migrations.upgrade(connection)
+
+    assert await database.read(compare) == (HEAD, [])
+    await database.write(migrate_from_nothing)
     assert await database.read(compare) == (HEAD, [])
 
 
@@ -113,11 +120,42 @@ async def test_a_read_sees_one_snapshot_and_holds_up_no_write(database):
     assert await reading == ("old", "old")
 
 
-async def test_work_is_claimed_by_severity_and_then_by_age(database):
-    for incident, priority in ((1, 1), (2, 0), (3, 1), (4, 0)):
+async def test_the_gravest_work_is_claimed_first_then_the_unanswered_then_the_oldest(database):
+    for incident, priority in ((1, 1), (2, 0), (3, 1), (4, 0), (5, 0)):
         await database.write(jobs.schedule, incident, Work.LOOK, priority, T0)
-    claimed = [await database.write(jobs.claim, LOOK, T0) for _ in range(4)]
-    assert [job.incident_id for job in claimed] == [2, 4, 1, 3]
+    answer = {"incident_id": 2, "at": T0, "verdict": {}, "observation": {}, "trace": []}
+    await database.write(lambda connection: connection.execute(answers.insert(), answer).close())
+    claimed = [await database.write(jobs.claim, LOOK, T0) for _ in range(3)]
+    assert await database.write(jobs.claim, LOOK, T0, least=CRITICAL) is None
+    claimed += [await database.write(jobs.claim, LOOK, T0) for _ in range(2)]
+    assert [job.incident_id for job in claimed] == [4, 5, 2, 1, 3]
+
+
+async def test_the_newest_of_the_gravest_can_be_claimed_out_of_turn(database):
+    for incident, priority in ((1, 0), (2, 0), (3, 1)):
+        await database.write(jobs.schedule, incident, Work.LOOK, priority, T0)
+    assert (await database.write(jobs.claim, LOOK, T0, newest=True)).incident_id == 2
+
+
+@pytest.mark.parametrize(
+    ("last", "order"), [({}, "cab"), ({"firing": False}, "ab"), ({"trigger": "flux"}, "ab")]
+)
+async def test_the_newest_critical_alert_overtakes_a_flood_if_its_order_does_not_matter(
+    database, last, order
+):
+    sent = [replace(ALERT, fingerprint=name, labels={"severity": "critical"}) for name in "abxc"]
+    await database.write(inbox.add, [*([a] for a in sent[:3]), [replace(sent[3], **last)]], T0)
+    parcels = await database.read(inbox.peek, 2, 100, WARNING)
+    assert "".join(parcel.alerts[0].fingerprint for parcel in parcels) == order
+
+
+async def test_a_critical_letter_leaves_first_but_once_it_has_failed_it_takes_its_turn(database):
+    for priority in (WARNING, WARNING, CRITICAL):
+        incident = await database.write(incidents.create, "key", "", SUBJECT, priority, T0)
+        await database.write(outbox.add, "hook", str(incident.id), incident.id, {}, T0)
+    now = T0 + LEASE
+    claimed = [await database.write(outbox.claim, "hook", now, now) for _ in range(3)]
+    assert [letter.incident_id for letter in claimed] == [3, 1, 2]
 
 
 async def test_each_job_is_claimed_by_one_process(connect):

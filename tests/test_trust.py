@@ -299,3 +299,14 @@ async def test_neither_punctuation_nor_a_return_to_failed_advice_is_a_correction
         await lore.vote(await lore.meet(World.crashing(days=day)), "down")
     lore.write()
     assert (await lore.trust()).withheld
+
+
+async def test_an_incident_that_a_late_alert_reopens_has_a_new_deadline(lore):
+    lore.write()
+    await lore.meet(World.crashing())
+    await lore.resolve(World.crashing().alert(), 5)
+    await lore.send(alert("SlowRequests", T0 + timedelta(minutes=4), deployment="orders-api"))
+    await lore.wait(hours=3)
+    assert await outcomes(lore) == ["pending"]
+    await lore.wait(hours=2)
+    assert await outcomes(lore) == ["overdue"]

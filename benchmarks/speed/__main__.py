@@ -7,6 +7,7 @@ import time
 
 from benchmarks.speed import intake, memory, recall, scaling, search, start, storm
 from benchmarks.speed.bench import Bench
+from runlore.telemetry.logs import configure_logging
 
 ROWS = {
     row.__name__.rpartition(".")[2]: row
@@ -19,6 +20,7 @@ def main(names: list[str]) -> int:
         print(f"There is no row {unknown[0]}; choose from {', '.join(ROWS)}", file=sys.stderr)
         return 2
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    configure_logging("text", "warning")
     missed = 0
     with Bench() as bench:
         for name in names or ROWS:

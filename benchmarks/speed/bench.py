@@ -8,6 +8,7 @@ import os
 import re
 import tempfile
 import time
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from unittest import mock
@@ -26,7 +27,7 @@ _AWS_FILES = ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG")
 
 
 class Measured(Daemon):
-    """`runlore serve` in its own process. Memory is read from Linux's /proc."""
+    """`runlore serve` in its own process. Memory and CPU time are read from Linux's /proc."""
 
     def send(self, body: bytes) -> None:
         response = self.request("/webhook/alertmanager", body)
@@ -40,12 +41,20 @@ class Measured(Daemon):
         lines = self.request("/metrics").body.decode().splitlines()
         return sum(float(n.split()[-1]) for n in lines if n.startswith(f"runlore_{series}"))
 
-    def drain(self, *queues: str) -> None:
-        def is_empty() -> bool:
+    def wait_until(self, series: str, holds: Callable[[float], bool]) -> None:
+        def is_so() -> bool:
             time.sleep(0.2)  # a scrape is work for the daemon too
-            return not any(self.metric(f'backlog{{queue="{queue}"}}') for queue in queues)
+            return holds(self.metric(series))
 
-        wait_for(is_empty, f"{' and '.join(queues)} to empty", 300)
+        wait_for(is_so, series, 300)
+
+    def drain(self, *queues: str) -> None:
+        for queue in queues:
+            self.wait_until(f'backlog{{queue="{queue}"}}', lambda waiting: not waiting)
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 class Bench(Service):

@@ -21,6 +21,7 @@ _PAYLOADS_A_SECOND = _RATE // material.ALERTS_PER_PAYLOAD
 def measure(bench: Bench) -> Iterator[Figure]:
     assert bench.storm
     catalog = shutil.copytree(bench.catalog(_ENTRIES), bench.folder() / "catalog")
+    os.sync()  # or the daemon's commits would wait while the copy is written back
     burst = material.flood(_BURST, "warning", 2 * _PACED)
 
     def merge(second: int) -> None:
@@ -35,7 +36,9 @@ def measure(bench: Bench) -> Iterator[Figure]:
         yield Figure("entries indexed meanwhile", indexed, at_least=1)
         with ThreadPoolExecutor(4) as senders:
             seconds = timed(lambda: [*senders.map(daemon.send, burst)])
+        seconds_more = timed(lambda: daemon.drain("inbox"))
         yield Figure("acknowledged", _BURST / seconds, "alerts/s", at_least=_RATE)
+        yield Figure("all grouped into incidents after another", seconds_more, "s")
     with (bench.folder() / "appended").open("wb", buffering=0) as file:
         bare = [timed(lambda body=body: (file.write(body), os.fsync(file))) for body in burst]
     yield Figure("p99 of a bare append", percentile_ms(bare, 99), "ms")

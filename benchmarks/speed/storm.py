@@ -18,8 +18,8 @@ from tests.rig.processes import wait_for
 from tests.slack.standin import SlackStandIn
 
 _ALERTS, _WORKLOADS = 10_000, 100
-# The target says only "not kept waiting". Among its equals, an alert takes its turn.
-_PROMPT_SECONDS = {"warning": 2, "critical": 60}
+# The target says only "not kept waiting". Among its equals, an alert shares the processor.
+_PROMPT_SECONDS = {"warning": 2, "critical": 10}
 
 
 def measure(bench: Bench) -> Iterator[Figure]:

@@ -54,6 +54,8 @@ async def open_pipeline(
             else NoCluster(clock, "not connected")
         )
         stack.push_async_callback(cluster.close)
+        locator = KubernetesLocator(cluster)
+        stack.push_async_callback(locator.close)
         database = await Database.open(backend_for(settings))
         stack.push_async_callback(database.close)
         notifiers, chats = await open_notifiers(settings, stack)
@@ -63,7 +65,7 @@ async def open_pipeline(
         yield Pipeline(
             Context(settings, database, metrics, clock, programs, chatting, approving),
             cluster=cluster,
-            locator=KubernetesLocator(cluster),
+            locator=locator,
             sources=await open_sources(settings, cluster, stack, metrics, only_cluster=not looks),
             catalog=catalog,
             investigator=investigator,

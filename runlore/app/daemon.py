@@ -1,9 +1,7 @@
 """The daemon: the pipeline's loops, the routes and the leader's duties, until a signal comes."""
 
 import asyncio
-import gc
 import signal
-import sys
 from contextlib import AsyncExitStack
 
 import structlog
@@ -13,6 +11,7 @@ from runlore.app import open_pipeline
 from runlore.app.leadership import leading
 from runlore.app.lock import as_daemon
 from runlore.app.triggers import open_plugins, webhooks_for
+from runlore.app.tuning import lasting, tune_process
 from runlore.config.settings import Settings
 from runlore.domain.errors import InputError
 from runlore.web import console
@@ -24,11 +23,7 @@ log = structlog.get_logger()
 
 
 async def serve(settings: Settings) -> None:
-    # SQLite gives up the interpreter lock at every statement, and by default would then wait 5 ms
-    # to get it back from a busy event loop, with acknowledgements queued behind it.
-    sys.setswitchinterval(0.0005)
-    # A list of pods is some 50,000 objects, and by default every 700 would start a collection.
-    gc.set_threshold(50_000, 2, 5)
+    tune_process()
     stopping = stop_on_signal()
     async with AsyncExitStack() as stack:
         address = Address.parse(settings.server.listen)
@@ -37,16 +32,15 @@ async def serve(settings: Settings) -> None:
         ci = gates_for(settings.preflight, api)
         if api.shut:
             log.warning(api.shut)
-        # A remote catalog is synced in the background, so that a dead forge cannot keep us deaf.
-        pipeline = await stack.enter_async_context(open_pipeline(settings, sync=False))
+        with lasting():
+            # A remote catalog is synced later, so that a dead forge cannot keep us deaf.
+            pipeline = await stack.enter_async_context(open_pipeline(settings, sync=False))
         stack.enter_context(as_daemon(settings))
         application = Routes(pipeline, webhooks, api, stopping).application()
         application.add_routes(PreflightRoutes(pipeline.preflight, ci).routes())
         application.add_routes(console.routes(pipeline, api))
         for chat, desk in pipeline.desks:
             application.add_routes(chat.routes(desk))
-        # Modules and the catalog stay. Each collection that walked them would stall every request.
-        gc.freeze()
         await listen(application, address, stack)
         await stack.enter_async_context(leading(pipeline))
         await pipeline.run(stopping)

@@ -14,7 +14,8 @@ _MAX_CONFIDENCE = 0.95
 _MAX_PROVISIONAL_CONFIDENCE = 0.6
 _SUMMARY_BYTES = 500
 _QUOTE_BYTES = 240
-_MAX_STEPS = 8
+# Far more than a card shows, which says how many it leaves out.
+_MAX_STEPS = 50
 
 
 def recalled(proof: Proof, trust: Trust, provisional: str) -> Verdict:

@@ -16,6 +16,7 @@ from runlore.memory.index import Index
 from runlore.memory.likeness import ALIKE, fuse
 from runlore.memory.meanings import Meanings
 from runlore.memory.mirror import Mirror
+from runlore.memory.pace import Pace
 from runlore.memory.validation import Problem
 from runlore.telemetry.metrics import Metrics
 
@@ -99,9 +100,9 @@ class Catalog:
     async def load(self, *, sync: bool) -> None:
         await asyncio.gather(*(self._refresh(shelf, sync=sync) for shelf in self.shelves))
 
-    async def follow(self, shelf: Shelf) -> None:
+    async def follow(self, shelf: Shelf, pace: Pace = iter) -> None:
         while True:
-            await self._refresh(shelf, sync=True)
+            await self._refresh(shelf, sync=True, pace=pace)
             if self.meanings:
                 self.meanings.keep_up(self.index)
             failed = shelf.folder in self._failures
@@ -121,7 +122,7 @@ class Catalog:
         if self.meanings:
             await self.meanings.close()
 
-    async def _refresh(self, shelf: Shelf, *, sync: bool) -> None:
+    async def _refresh(self, shelf: Shelf, *, sync: bool, pace: Pace = iter) -> None:
         async with self._busy[shelf.folder]:
             failure = None
             try:
@@ -132,9 +133,9 @@ class Catalog:
             try:
                 # After a failed sync the checkout may be half-written; only a first load reads it.
                 if not (failure and shelf.folder.entries) and await asyncio.to_thread(
-                    shelf.folder.scan
+                    shelf.folder.scan, pace
                 ):
-                    await self._reindex()
+                    await self._reindex(pace)
             except RunLoreError as error:
                 failure = failure or (None if shelf.mirror and not sync else str(error))
             if failure and failure != self._failures.get(shelf.folder):
@@ -143,10 +144,10 @@ class Catalog:
             self._failures |= {shelf.folder: failure} if failure else {}
             self._metrics.catalog_sync_failing.set(len(self._failures))
 
-    async def _reindex(self) -> None:
+    async def _reindex(self, pace: Pace) -> None:
         async with self._indexing:
             entries = [entry for shelf in self.shelves for entry in shelf.folder.entries]
-            self.index = await asyncio.to_thread(Index, entries, self.index)
+            self.index = await asyncio.to_thread(Index, entries, self.index, pace)
         faulty = sum(len(shelf.folder.faulty) for shelf in self.shelves)
         problems = self.problems
         self._metrics.catalog_entries.labels("valid").set(len(entries) - faulty)

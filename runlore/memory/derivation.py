@@ -75,6 +75,15 @@ def derive(
     )
 
 
+def fits_better(words: str, observation: Observation, than: Observation) -> bool:
+    """Whether an account clearly points to the causes of the one rather than of the other."""
+    fit, other = (
+        max((_overlap(words, signal) for signal in seen.own_signals if signal.is_cause), default=0)
+        for seen in (observation, than)
+    )
+    return fit >= other + _POINTING_WORDS
+
+
 def _choose(
     observation: Observation, words: str, cited: Collection[str], *, false_alarm: bool
 ) -> list[Signal]:

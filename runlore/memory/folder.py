@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from runlore.domain.entries import Entry
 from runlore.domain.errors import InputError
 from runlore.domain.text import decode
 from runlore.memory.okf import parse_entry
+from runlore.memory.pace import Pace
 from runlore.memory.validation import Problem, is_faulty
 
 COMMONS_PREFIX = "commons:"
@@ -20,6 +22,10 @@ _NOT_ENTRIES = re.compile(
     r"|code[_-]of[_-]conduct|maintainers|pull_request_template|(?-i:[A-Z_]+))\.\w+"
 )
 
+# Only a look at every file finds one that was edited in place. In a large catalog that is done
+# seldom enough to take under 1% of a core: every 20 s for 10,000 files.
+_MANY_FILES, _SECONDS_A_FILE = 500, 0.002
+
 _Stamp = tuple[int, int, int]
 
 
@@ -28,35 +34,39 @@ class Folder:
         self.root = root
         self._max_bytes = max_entry_bytes
         self.is_commons = commons
-        self._files: dict[str, tuple[_Stamp, Entry | Problem | None]] = {}
+        self._files: dict[str, Entry | Problem | None] = {}
+        self._stamps: dict[str, _Stamp] = {}
+        self._folders: dict[Path, _Stamp] = {}
+        self._walked_at = 0.0
         # The paths of entries that can be read, but would fail `kb validate`.
         self.faulty: set[str] = set()
 
     @property
     def entries(self) -> list[Entry]:
-        return [read for _, read in self._files.values() if isinstance(read, Entry)]
+        return [read for read in self._files.values() if isinstance(read, Entry)]
 
     @property
     def problems(self) -> list[Problem]:
-        return [read for _, read in self._files.values() if isinstance(read, Problem)]
+        return [read for read in self._files.values() if isinstance(read, Problem)]
 
-    def scan(self) -> bool:
+    def scan(self, pace: Pace = iter) -> bool:
         """Whether anything has changed. If the folder cannot be read, the last scan stands."""
+        if self._can_be_spared():
+            return False
+        self._folders, self._walked_at = {}, time.monotonic()
         try:
-            found = dict(sorted(self._walk(self.root, "", {self.root.resolve()})))
+            found = dict(pace(self._walk(self.root, "", {self.root.resolve()})))
         except OSError as error:
+            self._folders = {}
             raise InputError(
                 f"{self.root}: the catalog cannot be read: {error.strerror}"
             ) from error
-        known = self._files
-        if found == {path: stamp for path, (stamp, _) in known.items()}:
+        if found == self._stamps:
             return False
-        changed = (path for path, stamp in found.items() if known.get(path, (None,))[0] != stamp)
+        changed = (path for path, stamp in found.items() if self._stamps.get(path) != stamp)
         fresh = {path: self._load(path) for path in changed}
-        self._files = {
-            path: (stamp, fresh[path]) if path in fresh else known[path]
-            for path, stamp in found.items()
-        }
+        known = self._files | fresh
+        self._files, self._stamps = {path: known[path] for path in sorted(found)}, found
         self.faulty = {path for path in self.faulty if path in found and path not in fresh} | {
             path for path, read in fresh.items() if isinstance(read, Entry) and is_faulty(read)
         }
@@ -72,6 +82,17 @@ class Folder:
             raise InputError(f"is larger than limits.entry_bytes ({self._max_bytes}); split it")
         return decode(data)
 
+    def _can_be_spared(self) -> bool:
+        """Adding, removing or replacing a file, as Git does, shows in its folder's stamp."""
+        files = len(self._stamps)
+        if files < _MANY_FILES or time.monotonic() - self._walked_at > files * _SECONDS_A_FILE:
+            return False
+        try:
+            now = {folder: _stamp(folder.stat()) for folder in self._folders}
+        except OSError:
+            return False
+        return bool(now) and now == self._folders
+
     def _load(self, path: str) -> Entry | Problem | None:
         name = COMMONS_PREFIX * self.is_commons + path
         try:
@@ -82,6 +103,7 @@ class Folder:
 
     def _walk(self, folder: Path, prefix: str, inside: set[Path]) -> Iterator[tuple[str, _Stamp]]:
         """Follows links, as a ConfigMap mount needs, but not out of the catalog or in circles."""
+        self._folders[folder] = _stamp(folder.stat())
         with os.scandir(folder) as listing:
             children = [child for child in listing if not child.name.startswith(".")]
         for child in children:
@@ -90,14 +112,16 @@ class Folder:
             )
             if target and (target in inside or not target.is_relative_to(self.root.resolve())):
                 continue
+            path = prefix + child.name
             if target and child.is_dir():
-                yield from self._walk(target, f"{prefix}{child.name}/", inside | {target})
-            elif (
-                _MARKDOWN.fullmatch(child.name) and not _is_reserved(child.name) and child.is_file()
-            ):
-                stat = child.stat()
-                yield prefix + child.name, (stat.st_mtime_ns, stat.st_size, stat.st_ino)
+                yield from self._walk(target, f"{path}/", inside | {target})
+            elif (path in self._stamps or _may_be_an_entry(child.name)) and child.is_file():
+                yield path, _stamp(child.stat())
 
 
-def _is_reserved(name: str) -> bool:
-    return bool(_NOT_ENTRIES.fullmatch(name.lower()))
+def _stamp(stat: os.stat_result) -> _Stamp:
+    return stat.st_mtime_ns, stat.st_size, stat.st_ino
+
+
+def _may_be_an_entry(name: str) -> bool:
+    return bool(_MARKDOWN.fullmatch(name)) and not _NOT_ENTRIES.fullmatch(name.lower())

@@ -10,18 +10,21 @@ from runlore.domain.entries import Entry
 from runlore.domain.evidence import Observation
 from runlore.domain.refs import Ref
 from runlore.memory import scope
+from runlore.memory.pace import Pace
 from runlore.memory.search import Document, PostingsBM25, document_tokens, query_tokens, tokenize
 
 
 class Index:
-    def __init__(self, entries: Iterable[Entry] = (), earlier: "Index | None" = None) -> None:
+    def __init__(
+        self, entries: Iterable[Entry] = (), earlier: "Index | None" = None, pace: Pace = iter
+    ) -> None:
         """An entry that `earlier` holds is not read again."""
         self.entries = tuple(entries)
         vocabulary = dict(earlier._vocabulary) if earlier else {}
         read = [
             (earlier and earlier._reading_of(entry))
             or (entry.identity, Document.of(document_tokens(entry), vocabulary))
-            for entry in self.entries
+            for entry in pace(self.entries)
         ]
         self._vocabulary: dict[str, int] = vocabulary
         self._readings: list[tuple[str, Document]] = read
@@ -33,7 +36,7 @@ class Index:
         }
         self._numbers = {entry.path: number for number, entry in enumerate(self.entries)}
         self._by_resource: dict[str, list[Entry]] = defaultdict(list)
-        for entry in self.entries:
+        for entry in pace(self.entries):
             self._by_resource[scope.normalise(entry.resource)].append(entry)
             if entry.alert_resource:
                 self._by_resource[scope.normalise(entry.alert_resource)].append(entry)

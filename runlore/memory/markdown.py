@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 
 from markdown_it import MarkdownIt
@@ -97,7 +98,10 @@ def escape(text: str) -> str:
 
 def plain(markdown: str) -> str:
     """The inverse of `escape`."""
-    parts = re.split(r"(\\.|(?<!`)`[^`\n]+`(?!`))", " ".join(markdown.split()))
+    line = " ".join(markdown.split())
+    if "\\" not in line:
+        return line
+    parts = re.split(r"(\\.|(?<!`)`[^`\n]+`(?!`))", line)
     return "".join(part[1:] if _ESCAPED.fullmatch(part) else part for part in parts)
 
 
@@ -109,5 +113,10 @@ def fenced(text: str) -> str:
 
 def meaning_of(heading: str) -> str | None:
     """The section that a heading names outright. An import also reads looser wordings."""
-    words = re.sub(r"^[\W\d_]+|\(.*\)|[\W_]+$", "", heading[:100].lower()).strip()
+    return _meaning_of(heading[:100].lower())
+
+
+@lru_cache(maxsize=256)
+def _meaning_of(heading: str) -> str | None:
+    words = re.sub(r"^[\W\d_]+|\(.*\)|[\W_]+$", "", heading).strip()
     return next((name for name, pattern in _MEANINGS.items() if re.fullmatch(pattern, words)), None)

@@ -1,11 +1,11 @@
 """BM25 over entries. It ranks candidates; it never decides that one applies."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ _STOP_WORDS = frozenset(
 
 
 def tokenize(text: str) -> list[str]:
-    return [token for word in _WORD.findall(text) for token in _tokens_of(word)]
+    return [*chain.from_iterable(map(_tokens_of, _WORD.findall(text)))]
 
 
 @lru_cache(maxsize=65_536)
@@ -107,8 +107,9 @@ class PostingsBM25(BM25Okapi):  # type: ignore[misc]
         return {token: count for token, count in holders if count}
 
     def _calc_idf(self, nd: dict[str, int]) -> None:
-        total = self.corpus_size
-        self.idf = {word: math.log1p((total - n + 0.5) / (n + 0.5)) for word, n in nd.items()}
+        held = np.fromiter(nd.values(), float)
+        rarities = np.log1p((self.corpus_size - held + 0.5) / (held + 0.5))
+        self.idf = dict(zip(nd, rarities.tolist(), strict=True))
 
     def get_scores(self, query: Iterable[str]) -> NDArray[np.float64]:
         scores = np.zeros(self.corpus_size)

@@ -73,21 +73,27 @@ class Bookkeeper:
             for identity, revision in self._entries
             if revision not in self._judged.get(identity, ())
         ]
-        for batch in _batches(unjudged, _ENTRIES_AT_ONCE):
-            for identity, revision, withheld in await self._context.database.read(
-                self._judge, batch
-            ):
-                self._judged.setdefault(identity, {})[revision] = withheld
+        read = self._context.database.read
+        # Most entries have never been served, and so cannot have failed.
+        served = {*await read(ledger.served_identities)} if unjudged else set()
+        withheld: set[tuple[str, str]] = set()
+        for batch in _batches([v for v in unjudged if v[0] in served], _ENTRIES_AT_ONCE):
+            withheld |= await read(self._withheld_among, batch)
+        for identity, revision in unjudged:
+            self._judged.setdefault(identity, {})[revision] = (identity, revision) in withheld
         return sum(self._judged[identity][revision] for identity, revision in self._entries)
 
-    def _judge(
+    def _withheld_among(
         self, connection: Connection, entries: Sequence[tuple[str, str]]
-    ) -> list[tuple[str, str, bool]]:
+    ) -> set[tuple[str, str]]:
         floor = self._context.settings.catalog.instant_recall.outcome_floor
-        return [
-            (i, r, trust_in(i, r, ledger.of_identity(connection, i), floor).withheld)
-            for i, r in entries
-        ]
+        return {
+            (identity, revision)
+            for identity, revision in entries
+            if trust_in(
+                identity, revision, ledger.of_identity(connection, identity), floor
+            ).withheld
+        }
 
 
 def _versions(index: Index) -> list[tuple[str, str]]:

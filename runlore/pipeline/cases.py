@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from runlore.domain.alerts import Alert
+from runlore.domain.alerts import PERSON, Alert
 from runlore.domain.ledger import live_votes
 from runlore.store import answers, episodes, incidents, ledger
 from runlore.store.answers import Answer
@@ -35,6 +35,8 @@ class Case:
 def load(connection: Connection, number: int) -> Case:
     incident = incidents.get(connection, number)
     alerts = episodes.alerts_of(connection, incident.id, _MAX_ALERTS)
+    # The first tells the cluster and the route, and a question has neither.
+    alerts.sort(key=lambda alert: alert.trigger == PERSON)
     votes = live_votes(ledger.of_incidents(connection, [incident.id]))
     downvoted = sorted({answer for (_, answer), vote in votes.items() if vote < 0})
     return Case(

@@ -84,6 +84,12 @@ def has_news(observation: Observation, earlier: Observation) -> bool:
     return fell_ill or not _causes(observation) <= _causes(earlier)
 
 
+def is_another_fault(observation: Observation, other: Observation) -> bool:
+    """Whether each shows a cause, and they share none. One incident may relapse with a new one."""
+    ours, theirs = _causes(observation), _causes(other)
+    return bool(ours and theirs) and ours.isdisjoint(theirs)
+
+
 def says_the_same(answer: Answer, earlier: Answer) -> bool:
     """Whether it would be the same message to the person on call, on newer evidence."""
     if answer.verdict.source is Source.RECALL:

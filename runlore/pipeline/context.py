@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from runlore.config.settings import Settings
 from runlore.domain.time import Clock
+from runlore.pipeline.precedence import Precedence
 from runlore.store.database import Database
 from runlore.telemetry.metrics import Metrics
 
@@ -21,9 +22,10 @@ T = TypeVar("T")
 
 
 class Bell:
-    """Wakes idle loops when there may be new work."""
+    """Wakes idle loops when there may be new work, and at the latest after `poll_seconds`."""
 
-    def __init__(self) -> None:
+    def __init__(self, poll_seconds: float | None = _POLL_SECONDS) -> None:
+        self._poll_seconds = poll_seconds
         self._rung = asyncio.Event()
 
     def ring(self) -> None:
@@ -34,10 +36,9 @@ class Bell:
         """Call before looking for work, so that a ring in between is not missed."""
         return self._rung
 
-    @staticmethod
-    async def wait(rung: asyncio.Event) -> None:
+    async def wait(self, rung: asyncio.Event) -> None:
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_POLL_SECONDS):
+            async with asyncio.timeout(self._poll_seconds):
                 await rung.wait()
 
 
@@ -53,6 +54,7 @@ class Context:
     # The chats in which operations are offered. Empty unless this process could apply one.
     approving: tuple[str, ...] = ()
     bell: Bell = field(default_factory=Bell)
+    precedence: Precedence = field(default_factory=Precedence)
 
     async def commit(
         self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs

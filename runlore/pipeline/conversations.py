@@ -6,8 +6,10 @@ Each message is recorded once it is posted, so a letter that fails halfway resum
 import hashlib
 from dataclasses import dataclass, replace
 
+import structlog
 from sqlalchemy import Connection
 
+from runlore.domain.errors import DeclinedError
 from runlore.domain.ledger import Fact, Happening
 from runlore.domain.offers import Offer
 from runlore.notifiers import cards
@@ -20,6 +22,8 @@ from runlore.store import ledger, outbox, posts
 from runlore.store.outbox import Letter
 from runlore.store.posts import Post
 from runlore.store.schema import from_json
+
+log = structlog.get_logger()
 
 _MAIN = "main"
 
@@ -39,8 +43,7 @@ class Conversation:
         elif storm := letter.payload.get("storm"):
             await self.chat.post(cards.storm_card(**storm), letter.key, is_retry=is_retry)
         elif response := letter.payload.get("response"):
-            card, thread = response_card(response, self.link), letter.payload["thread"]
-            await self.chat.post(card, letter.key, thread=thread, is_retry=is_retry)
+            await self._respond(letter, response_card(response, self.link))
         elif offer := letter.payload.get("offer"):
             await self._converse(letter, letter.payload["report"], known)
             await self._show_offer(letter, from_json(Offer, offer))
@@ -52,6 +55,14 @@ class Conversation:
         elif is_retry or not await database.read(outbox.has_later, name, letter, "report"):
             show = self._converse if self.chat.converses else self._broadcast
             await show(letter, letter.payload["report"], known)
+
+    async def _respond(self, letter: Letter, card: Card) -> None:
+        """Storm messages and digests queue behind it, so one that is refused is not kept."""
+        thread, is_retry = letter.payload["thread"], letter.attempts > 1
+        try:
+            await self.chat.post(card, letter.key, thread=thread, is_retry=is_retry)
+        except DeclinedError as error:
+            log.error("an answer to a question is dropped", chat=self.chat.name, reason=str(error))
 
     async def _converse(self, letter: Letter, report: Report, known: dict[str, Post]) -> None:
         card, answer = cards.verdict_card(report, self.link), report["answer"]
@@ -78,13 +89,13 @@ class Conversation:
 
     async def _edit(self, letter: Letter, post: Post, card: Card) -> bool:
         """False if the message is gone."""
-        if post.digest != _digest(card):
+        if post.digest != _checksum(card):
             at = self.context.clock()
             try:
                 await self.chat.edit(post.ref, card, f"{letter.key}-edit-{post.role}")
             except MessageGoneError:
                 return False
-            edited = replace(post, answer_id=card.answer, digest=_digest(card), at=at)
+            edited = replace(post, answer_id=card.answer, digest=_checksum(card), at=at)
             await self.context.database.write(self._record, edited)
         return True
 
@@ -98,7 +109,7 @@ class Conversation:
     async def _post(self, letter: Letter, role: str, card: Card, thread: str | None = None) -> Post:
         at, key = self.context.clock(), f"{letter.key}-{role}"
         ref = await self.chat.post(card, key, thread=thread, is_retry=letter.attempts > 1)
-        post = Post(self.chat.name, letter.incident_id, role, ref, card.answer, _digest(card), at)
+        post = Post(self.chat.name, letter.incident_id, role, ref, card.answer, _checksum(card), at)
         await self.context.database.write(self._record, post)
         return post
 
@@ -110,5 +121,5 @@ class Conversation:
             ledger.append(connection, replace(fact, actor=post.chat))
 
 
-def _digest(card: Card) -> str:
+def _checksum(card: Card) -> str:
     return hashlib.sha256(repr(card).encode()).hexdigest()[:16]

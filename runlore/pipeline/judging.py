@@ -41,6 +41,8 @@ def judge(connection: Connection, context: Context, offer: Offer, is_well: bool 
         result = Stage.DONE, f"{offer.target} is as healthy as before, and the alert still fires"
     else:
         result = Stage.WORKED, f"{offer.target} is healthy again, though no resolve has come"
+    if result[0] is Stage.WORKED and offering.relapses_of(connection, incident.id) > offer.relapses:
+        result = Stage.DONE, f"{offer.target} is healthy, but the incident has relapsed meanwhile"
     conclude(connection, context, offer, *result)
 
 
@@ -76,7 +78,7 @@ def _overdue(context: Context, offer: Offer) -> timedelta:
 
 
 def _propose_dead_end(connection: Connection, context: Context, offer: Offer) -> None:
-    """The learner finds a step only among the answers that stand or were voted down."""
+    """Not of an answer that was replaced unopposed: the fault may have changed under the step."""
     case = cases.load(connection, offer.incident)
     if offer.answer in (case.incident.answer_id, *case.contested):
         lesson = Lesson("", failed=(offer.step,), is_observed=True)

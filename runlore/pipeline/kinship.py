@@ -20,6 +20,7 @@ from runlore.store.schema import to_json
 
 # An episode that has been firing for longer may only have lost its resolve, and hides nothing new.
 BELIEVED_FOR = timedelta(days=1)
+RELAPSE_WINDOW = timedelta(hours=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,23 +48,33 @@ def on_subject(
 
 
 def behind_page(connection: Connection, page: Alert, about: Ref, at: datetime) -> Episode | None:
-    """The alert that this page was sent for."""
+    """The alert that this page was sent for. In a relapse, it may not have come again yet."""
     best = _best_matches(connection, page, about, at)
+    best = best or _best_matches(connection, page, about, at, ended_after=at - RELAPSE_WINDOW)
     return best[0] if len({episode.group_key for episode in best}) == 1 else None
 
 
 def claim_forerunner(
     connection: Connection, settings: Settings, arrival: Arrival, start: datetime
 ) -> Episode | None:
-    """What a watch or a page reported before this alert came. Its incident becomes the alert's."""
+    """What a watch, a page or a person reported first. Its incident becomes the alert's."""
     alert, subject = arrival.alert, arrival.subject
     if alert.trigger in (PAGERDUTY, PERSON) or not alert.firing:
         return None
-    watched = episodes.firing_watched(connection, group_key("", subject), start - BELIEVED_FOR)
-    kin = watched[0][0] if watched and _may_be_ours(settings, alert.cluster) else None
-    if kin and incidents.get(connection, kin.incident_id).cluster not in ("", alert.cluster):
-        kin = None
+
+    def in_its_cluster(kin: Episode | None) -> Episode | None:
+        if kin is None or not _may_be_ours(settings, alert.cluster):
+            return None
+        cluster = incidents.get(connection, kin.incident_id).cluster
+        return kin if cluster in ("", alert.cluster) else None
+
+    bare_key, window = group_key("", subject), settings.triggers.incidents.dedup.window
+    watched = episodes.firing_watched(connection, bare_key, start - BELIEVED_FOR)
+    kin = in_its_cluster(watched[0][0] if watched else None)
     kin = kin or _page_for(connection, arrival, start)
+    kin = kin or in_its_cluster(
+        episodes.asked_between(connection, bare_key, start - window, start + window)
+    )
     if kin is None:
         return None
     incident, key = incidents.get(connection, kin.incident_id), group_key(alert.cluster, subject)
@@ -91,17 +102,24 @@ def _page_for(connection: Connection, arrival: Arrival, start: datetime) -> Epis
     return best[0] if len({episode.incident_id for episode in best}) == 1 else None
 
 
-def _best_matches(connection: Connection, sent: Alert, about: Ref, at: datetime) -> list[Episode]:
+def _best_matches(
+    connection: Connection,
+    sent: Alert,
+    about: Ref,
+    at: datetime,
+    ended_after: datetime | None = None,
+) -> list[Episode]:
     page = Page.of(sent)
     texts = {*page.words, page.title, page.key} - {""}
+    # A name, or the key of a group, may next stand for an alert on another subject.
+    texts = set() if ended_after else texts
     ranked: dict[tuple[Match, bool, bool], list[Episode]] = {}
     for episode, alert in episodes.firing_like(
-        connection, at - BELIEVED_FOR, group_key("", about), texts
+        connection, at - BELIEVED_FOR, group_key("", about), texts, ended_after
     ):
         resource = _resource(episode)
-        if alert.trigger not in (PAGERDUTY, PERSON) and (
-            match := page.match(about.resource, alert, resource)
-        ):
+        match = page.match(about.resource, alert, resource)
+        if alert.trigger not in (PAGERDUTY, PERSON) and match:
             # One key may stand for several incidents, and one subject be in two clusters.
             rank = (match, resource == about.resource, alert.cluster in page.words)
             ranked.setdefault(rank, []).append(episode)

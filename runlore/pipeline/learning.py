@@ -3,7 +3,9 @@
 The forge is not asked anything here, so no lesson is lost while it is down.
 """
 
+import asyncio
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from sqlalchemy import Connection
 
@@ -18,11 +20,12 @@ from runlore.memory import okf
 from runlore.pipeline import cases, proposal_queue, reports, tending
 from runlore.pipeline.cases import Case
 from runlore.pipeline.context import Context
-from runlore.pipeline.planning import Planner
+from runlore.pipeline.planning import Planner, is_of_another_fault
 from runlore.pipeline.remembering import Memory
 from runlore.store import jobs, ledger, proposals
 from runlore.store.jobs import Job
 from runlore.store.proposals import Origin, Proposed, State
+from runlore.store.schema import from_json
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,10 +65,11 @@ class Learner:
     async def learn(self, name: str, lesson: Lesson) -> Learned:
         case, plan, proposal, is_news = await self.preview(name, lesson)
         number = await self.context.commit(self._record, case, plan, proposal, is_news=is_news)
+        entry = await asyncio.to_thread(okf.parse_entry, proposal.path, proposal.content)
         return Learned(
             incident=case.incident.id,
             path=proposal.path,
-            has_signature=bool(okf.parse_entry(proposal.path, proposal.content).signature),
+            has_signature=bool(entry.signature),
             is_false_alarm=plan.lesson.call is Call.NO_ACTION and bool(lesson.cause),
             proposal=number,
         )
@@ -93,10 +97,8 @@ class Learner:
     async def _foresee(self, plan: Plan) -> tuple[Proposal, bool]:
         """The proposal if there were no other on this cause, and whether it adds to the catalog."""
         merged = await self.memory.catalog.text_of(plan.existing) if plan.existing else None
-        text = proposing.revise(plan, merged, self.context.clock(), corrects=plan.corrects)
-        path = proposing.path_for(plan)
-        title = briefs.title_of(okf.parse_entry(path, text))
-        return Proposal(path, proposing.branch_for(plan), title, text), text != merged
+        proposal = await asyncio.to_thread(_foreseen, plan, merged, self.context.clock())
+        return proposal, proposal.content != merged
 
     def _record(
         self, connection: Connection, case: Case, plan: Plan, proposal: Proposal, *, is_news: bool
@@ -112,7 +114,7 @@ class Learner:
             return None
         # A person's word on an entry takes over the proposal to retire it.
         live = [row for row in (earlier if origin is Origin.ACCOUNT else told) if row.is_live]
-        if not (live or plan.existing) and (live := self._own_draft(connection, incident)):
+        if not (live or plan.existing) and (live := self._own_draft(connection, incident, plan)):
             plan = replace(plan, replaces=live[-1].identity)
             for row in live:
                 proposals.update(connection, row.id, identity=plan.identity)
@@ -126,13 +128,26 @@ class Learner:
         proposal_queue.enqueue(connection, self.context, number, incident)
         return number
 
-    def _own_draft(self, connection: Connection, incident: int) -> list[Proposed]:
-        """The proposal of a new entry that rests on this incident alone."""
-        live = [row for row in proposals.of_incident(connection, incident) if row.is_live]
+    def _own_draft(self, connection: Connection, incident: int, plan: Plan) -> list[Proposed]:
+        """The proposal of a new entry for this fault that rests on this incident alone."""
+        live = [
+            row
+            for row in proposals.of_incident(connection, incident)
+            if row.is_live and not is_of_another_fault(row, plan.observation)
+        ]
         if not live or live[-1].proposal.path in self.memory.catalog.index.by_path:
             return []
         rows = proposals.on_branch(connection, live[-1].proposal.branch)
         return rows if all(row.incident_id == incident for row in rows) else []
+
+
+def _foreseen(plan: Plan, merged: str | None, now: datetime) -> Proposal:
+    text, path = (
+        proposing.revise(plan, merged, now, corrects=plan.corrects),
+        proposing.path_for(plan),
+    )
+    title = briefs.title_of(okf.parse_entry(path, text))
+    return Proposal(path, proposing.branch_for(plan), title, text)
 
 
 def _origin_of(plan: Plan) -> Origin:
@@ -142,8 +157,10 @@ def _origin_of(plan: Plan) -> Origin:
 
 
 def _was_declined(plan: Plan, earlier: list[Proposed]) -> bool:
-    """Whether a reviewer has closed a proposal with these dead ends."""
-    closed = (row.proposal for row in earlier if row.state is State.CLOSED)
+    """Whether a reviewer has closed a proposal with these dead ends, or the entry itself."""
+    closed = [row.proposal for row in earlier if row.state is State.CLOSED]
+    if closed and not (plan.existing or any(row.is_live for row in earlier)):
+        return True
     entries = (okf.parse_entry(proposal.path, proposal.content) for proposal in closed)
     return any({*plan.lesson.failed} <= {*entry.failed_attempts} for entry in entries)
 
@@ -151,12 +168,20 @@ def _was_declined(plan: Plan, earlier: list[Proposed]) -> bool:
 def _is_wanted(connection: Connection, case: Case, plan: Plan) -> bool:
     """Of what nobody asked for: once an incident, and never against a person's word or decision."""
     own = proposals.of_incident(connection, case.incident.id)
-    if any(row.origin is Origin.ACCOUNT or row.identity == plan.identity for row in own):
+    if any(row.identity == plan.identity or _overrules(row, plan) for row in own):
         return False
     earlier = proposals.of_identity(connection, plan.identity)
     if plan.existing:
         return all(row.origin is not Origin.SIGNATURE for row in earlier)
     return not earlier or any(row.is_live for row in earlier)
+
+
+def _overrules(row: Proposed, plan: Plan) -> bool:
+    """An account of this fault does, unless it only marks the steps of an entry."""
+    if row.origin is not Origin.ACCOUNT or is_of_another_fault(row, plan.observation):
+        return False
+    told = from_json(Plan, row.plan)
+    return not (told.lesson.is_borrowed and told.existing)
 
 
 def _placed(

@@ -95,8 +95,12 @@ class Looker:
 
     def _join_parent(self, connection: Connection, job: Job, observation: Observation) -> bool:
         incident = incidents.get(connection, job.incident_id)
-        if joined := join_parent(connection, incident, observation.root):
+        if joined := join_parent(connection, self.context, incident, observation.root):
             notices.refresh(connection, self.context, incident.id)
+            # The parent may only now have got a thread. A coming look makes its own offers.
+            parent = incidents.get(connection, incident.id).id
+            if self.context.approving and not jobs.count(connection, Work.LOOK, incidents=[parent]):
+                offering.offer_steps(connection, self.context, parent)
         return joined
 
     def _conclude(
@@ -120,6 +124,7 @@ class Looker:
                 _with_steps(composing.without_model(observation, recollection), steps),
             )
             notices.refresh(connection, self.context, incident.id)
+            notices.announce_owed(connection, self.context, incident)
             offering.offer_steps(connection, self.context, incident.id)
         else:
             self._answer(connection, incident, observation, recollection, steps)

@@ -19,7 +19,7 @@ from runlore.domain.redaction import redact
 from runlore.domain.verdict import Call
 from runlore.pipeline import reports, storms
 from runlore.pipeline.context import Context
-from runlore.store import answers, incidents, ledger, offers, outbox
+from runlore.store import answers, incidents, ledger, notes, offers, outbox
 from runlore.store.incidents import Incident
 from runlore.store.schema import to_json
 
@@ -27,24 +27,42 @@ from runlore.store.schema import to_json
 _REPEAT_WINDOW = timedelta(days=30)
 # The outbox files what is about no one incident, such as a digest, under this number.
 NO_INCIDENT = 0
+_OWED = "owed-to-programs"
 
 
 def announce(
     connection: Connection, context: Context, number: int, event: str, answer: int | None = None
 ) -> None:
     """`event` is `answered`, `resolved` or `relapsed`."""
-    notify, now = context.settings.notify, context.clock()
-    if notify.shadow:
+    if context.settings.notify.shadow:
         return
     incident = incidents.get(connection, number)
-    is_wanted = incident.priority <= SEVERITIES.index(notify.min_severity or "info")
-    if context.programs and is_wanted:
+    if _is_for_programs(context, incident.priority):
         payload = {"event": event, "report": reports.of(connection, [number])[0]}
         _send(connection, context, context.programs, number, payload, answer)
     _update_chats(connection, context, incident, may_open=event != "resolved")
     if answer and not (context.programs or context.chats):
         # The API and the terminal are then the only readers, and they have it now.
-        ledger.append(connection, Fact(Happening.DELIVERED, now, number, answer))
+        ledger.append(connection, Fact(Happening.DELIVERED, context.clock(), number, answer))
+
+
+def note_graver(connection: Connection, context: Context, incident: Incident, to: int) -> None:
+    """Programs that skipped the answer of a mild incident are owed it, if it still stands."""
+    was_skipped = incident.answer_id and not _is_for_programs(context, incident.priority)
+    if was_skipped and _is_for_programs(context, to):
+        notes.put(connection, _OWED, reports.label(incident.id), incident.answer_id, incident.id)
+
+
+def announce_owed(connection: Connection, context: Context, incident: Incident) -> None:
+    name = reports.label(incident.id)
+    if incident.answer_id and notes.get(connection, _OWED, name) == incident.answer_id:
+        notes.put(connection, _OWED, name, None, incident.id)
+        announce(connection, context, incident.id, "answered", incident.answer_id)
+
+
+def _is_for_programs(context: Context, priority: int) -> bool:
+    least = SEVERITIES.index(context.settings.notify.min_severity or "info")
+    return bool(context.programs) and priority <= least
 
 
 def refresh(connection: Connection, context: Context, number: int) -> None:
@@ -80,7 +98,8 @@ async def send_digest(context: Context) -> bool:
         for number in held:
             incidents.update(connection, number, held_at=None)
         fields = ("incident", "status", "resource", "verdict", "title")
-        lines = [{key: report[key] for key in fields} for report in reports.of(connection, held)]
+        listed = reports.of(connection, held, most_episodes=1)
+        lines = [{key: report[key] for key in fields} for report in listed]
         if lines:
             _send(connection, context, context.chats, NO_INCIDENT, {"digest": lines})
 

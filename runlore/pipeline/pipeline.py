@@ -1,7 +1,7 @@
 """The steps, joined. The daemon runs them in loops, and a command until it has its answer."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -19,10 +19,11 @@ from runlore.notifiers.chat import QUESTION_LASTS, Chat
 from runlore.pipeline import desk, notices, reports, voting
 from runlore.pipeline.advising import Advising
 from runlore.pipeline.comparing import Comparer
-from runlore.pipeline.context import Context
+from runlore.pipeline.context import Bell, Context
 from runlore.pipeline.conversations import Conversation
 from runlore.pipeline.delivery import NEWS_LASTS, Courier
 from runlore.pipeline.desk import FrontDesk, keep_listening
+from runlore.pipeline.dispatching import Dispatcher
 from runlore.pipeline.fixing import Fixer
 from runlore.pipeline.intake import Intake
 from runlore.pipeline.investigating import Inquirer
@@ -40,11 +41,15 @@ from runlore.pipeline.submitting import Submitter
 from runlore.pipeline.tending import Tender
 from runlore.pipeline.workers import Workers, keep_running
 from runlore.store import jobs, outbox, proposals
+from runlore.store.incidents import last_number, parents_of
 from runlore.store.jobs import Work
 from runlore.store.proposals import State
 
 # On shutdown, work in hand gets this long to finish. The rest is released for the next process.
 _GRACE_SECONDS = 3
+# How often to look for what only the clock makes due, and no one is waiting for.
+_SLOW_SECONDS = 2
+_ANSWERING = (Work.LOOK, Work.INVESTIGATE)
 
 
 class Pipeline:
@@ -70,7 +75,7 @@ class Pipeline:
         self.intake = Intake(context, locator)
         self.memory = Memory(context, catalog)
         self.respondent = Respondent(context, self.memory, investigator)
-        self.fixer = performer and Fixer(context, performer)
+        self.fixer = performer and Fixer(context, performer, catalog)
         advising = Advising(context, cluster, catalog)
         self._looker = Looker(context, sources, self.memory, advising, no_model)
         self.preflight = Preflight(context, catalog, investigator, repositories)
@@ -100,21 +105,11 @@ class Pipeline:
         self.pruner = Pruner(context, self.destinations)
 
     async def run(self, stopping: asyncio.Event) -> None:
-        """Every replica's loops. Models have workers of their own, so they hold up no recall."""
-        settings, catalog = self.context.settings, self.memory.catalog
-        steps: list[Callable[[], Awaitable[bool]]] = [self.intake.admit_waiting]
-        steps += [partial(self._workers.run_next, [Work.LOOK])] * settings.server.workers
-        steps += [
-            partial(self._workers.run_next, [Work.INVESTIGATE])
-        ] * settings.investigation.concurrency
-        steps += [partial(self._workers.run_next, [Work.SETTLE, Work.CURATE])]
-        steps += [courier.deliver_next for courier in self._all_couriers]
-        steps += [partial(send, self.context) for send in (notices.send_digest, notices.send_storm)]
-        steps += [self.fixer.work_next] if self.fixer else []
-        loops = [
-            asyncio.create_task(keep_running(step, self.context.bell, stopping)) for step in steps
-        ]
-        syncs = [asyncio.create_task(catalog.follow(shelf)) for shelf in catalog.shelves]
+        """Every replica's loops."""
+        catalog, steps = self.memory.catalog, [*self._steps()]
+        loops = [asyncio.create_task(keep_running(step, bell, stopping)) for step, bell in steps]
+        pace = self.context.precedence.paced
+        syncs = [asyncio.create_task(catalog.follow(shelf, pace)) for shelf in catalog.shelves]
         syncs += [
             asyncio.create_task(keep_listening(chat, its_desk))
             for chat, its_desk in self.desks
@@ -122,7 +117,8 @@ class Pipeline:
         ]
         try:
             await stopping.wait()
-            self.context.bell.ring()
+            for _, bell in steps:
+                bell.ring()
             await asyncio.wait(loops, timeout=_GRACE_SECONDS)
         finally:
             for task in (*loops, *syncs):
@@ -132,7 +128,7 @@ class Pipeline:
     async def lead(self) -> None:
         """The loops of one replica only, until they are cancelled."""
         async with asyncio.TaskGroup() as loops:
-            loops.create_task(keep_running(self._tender.tend, self.context.bell, asyncio.Event()))
+            loops.create_task(keep_running(self._tender.tend, Bell(_SLOW_SECONDS), asyncio.Event()))
             loops.create_task(self.pruner.run())
             loops.create_task(self.preflight.run())
             for chat, its_desk in self.desks:
@@ -145,8 +141,27 @@ class Pipeline:
         await self.work_through(incidents)
         return await self.context.database.read(reports.of, incidents)
 
+    async def answer_anew(self, alerts: Sequence[Alert]) -> list[Report]:
+        """For a pipeline without the catalog, which answers only the incidents that it opens.
+
+        Other answers and all proposals depend on the catalog, so they are left to one that has it.
+        """
+        database = self.context.database
+        last = await database.read(last_number)
+        incidents = await self.intake.admit_now(alerts)
+        await self._work([number for number in incidents if number > last], _ANSWERING)
+        await self._tell()
+        return await database.read(reports.of, incidents)
+
     async def work_through(self, incidents: Collection[int]) -> None:
         """Do all that is due for these incidents, and try once to send what comes of it."""
+        await self._work(incidents, [*Work])
+        # One that has joined a parent may have left work for it.
+        if parents := await self.context.database.read(parents_of, incidents):
+            await self._work(parents, [*Work])
+        await self.deliver()
+
+    async def _work(self, incidents: Collection[int], wanted: Collection[Work]) -> None:
         context = self.context
 
         async def work(kinds: Collection[Work]) -> None:
@@ -157,21 +172,21 @@ class Pipeline:
             # One at a time, so that the first to trace a root is the parent.
             await work([Work.LOOK])
             await asyncio.gather(
-                *(work([*Work]) for _ in range(context.settings.investigation.concurrency))
+                *(work(wanted) for _ in range(context.settings.investigation.concurrency))
             )
             # A daemon on the same database may have claimed some of it.
-            if not await context.database.read(
-                jobs.count, Work.LOOK, Work.INVESTIGATE, incidents=incidents
-            ):
+            if not await context.database.read(jobs.count, *_ANSWERING, incidents=incidents):
                 break
             await context.bell.wait(context.bell.listen())
-        await self.deliver()
 
     async def deliver(self) -> None:
         """Try once to send what is due. Proposals go first, since messages link to them."""
         await self._tender.tend()
         for courier in (self._accounts, self._to_forge):
             await _deliver_due(courier)
+        await self._tell()
+
+    async def _tell(self) -> None:
         await notices.send_digest(self.context)
         while await notices.send_storm(self.context, at_once=True):
             pass
@@ -202,6 +217,26 @@ class Pipeline:
                     f"the proposal is saved and will be tried again, but {error}"
                 )
             await self.context.bell.wait(self.context.bell.listen())
+
+    def _steps(self) -> Iterator[tuple[Callable[[], Awaitable[bool]], Bell]]:
+        """Each with what wakes it. Models have workers of their own, so they hold up no recall."""
+        context, dispatcher, work = self.context, Dispatcher(self.context), self._workers.run_next
+        yield dispatcher.wake, context.bell
+        yield self.intake.admit_waiting, self.intake.bell
+        # One more, so that a new critical incident waits behind neither warnings nor its equals.
+        yield partial(work, [Work.LOOK], newest_critical=True), dispatcher.bell_for(Work.LOOK)
+        for kinds in (
+            *[[Work.LOOK]] * context.settings.server.workers,
+            *[[Work.INVESTIGATE]] * context.settings.investigation.concurrency,
+            [Work.SETTLE, Work.CURATE],
+        ):
+            yield partial(work, kinds), dispatcher.bell_for(*kinds)
+        for courier in self._all_couriers:
+            yield courier.deliver_next, dispatcher.bell_for(courier.destination)
+        yield partial(notices.send_digest, context), Bell(_SLOW_SECONDS)
+        yield partial(notices.send_storm, context), Bell()
+        if self.fixer:
+            yield self.fixer.work_next, context.bell
 
 
 async def _deliver_due(courier: Courier) -> None:

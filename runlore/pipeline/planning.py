@@ -7,16 +7,19 @@ from runlore.curation.lessons import Lesson
 from runlore.curation.proposing import Plan
 from runlore.domain.entries import Entry
 from runlore.domain.errors import InputError
+from runlore.domain.evidence import Observation
 from runlore.domain.verdict import Source
+from runlore.memory.derivation import fits_better
 from runlore.memory.trust import Outcome, outcome_of
 from runlore.pipeline import reports
 from runlore.pipeline.cases import Case
+from runlore.pipeline.composing import is_another_fault
 from runlore.pipeline.context import Context
 from runlore.pipeline.remembering import Memory
-from runlore.store import episodes, jobs, ledger, proposals
+from runlore.store import answers, episodes, jobs, ledger, proposals
 from runlore.store.answers import Answer
 from runlore.store.jobs import Work
-from runlore.store.proposals import Origin, State
+from runlore.store.proposals import Origin, Proposed, State
 from runlore.store.schema import from_json
 
 
@@ -27,28 +30,39 @@ class Planner:
 
     async def for_account(self, lesson: Lesson, case: Case, answer: Answer) -> Plan:
         index = self.memory.catalog.index
-        plan = proposing.plan(lesson, answer.observation, index, self._unsigned_entry(case))
+        seen = await self._fault_meant(lesson, case, answer.observation)
+        confirmed = self._unsigned_entry(case) if seen is answer.observation else None
+        plan = proposing.plan(lesson, seen, index, confirmed)
         if plan.existing is None:
             return plan
         is_withheld = (await self.memory.trusts([plan.existing]))[plan.identity].withheld
         return replace(plan, corrects=is_withheld or plan.identity in case.contested_identities)
 
+    async def _fault_meant(self, lesson: Lesson, case: Case, latest: Observation) -> Observation:
+        """An account may be of the fault before a relapse. What it cites is of the latest."""
+        read, meant = self.context.database.read, latest
+        numbers = () if lesson.cited else await read(answers.numbers_of, case.incident.id)
+        for number in reversed(numbers):
+            seen = (await read(answers.get, number)).observation
+            if is_another_fault(seen, meant) and fits_better(lesson.cause, seen, meant):
+                meant = seen
+        return meant
+
     async def for_steps(self, lesson: Lesson, case: Case, current: Answer) -> Plan:
         """The cause is that of the incident's proposal, or of the answer whose steps these are."""
         index = self.memory.catalog.index
+        answer = await self._answer_marked(lesson, case, current)
         for row in reversed(
             await self.context.database.read(proposals.of_incident, case.incident.id)
         ):
+            earlier = from_json(Plan, row.plan)
+            if earlier.lesson.is_borrowed or is_of_another_fault(row, answer.observation):
+                continue
             stands = row.state is not State.CLOSED and row.answer_id not in case.contested
             if row.origin is Origin.ACCOUNT or stands:
-                return proposing.plan_beside(lesson, from_json(Plan, row.plan), index)
-        marked = {*lesson.failed, *(step.text for step in lesson.steps)}
-        answer = max(
-            (current, *case.contested.values()),
-            key=lambda answer: sum(step.text in marked for step in answer.verdict.steps),
-        )
+                return proposing.plan_beside(lesson, earlier, index)
         verdict = answer.verdict
-        if (served := index.by_path.get(verdict.entry or "")) and not served.commons:
+        if (served := self._served_in(answer)) and not served.commons:
             return proposing.plan_for_entry(lesson, served, answer.observation, index)
         if not verdict.causes or answer in case.contested.values():
             raise InputError(
@@ -57,7 +71,20 @@ class Planner:
             )
         cause = verdict.causes[0]
         borrowed = replace(lesson, cause=cause.summary, cited=cause.evidence, is_borrowed=True)
-        return proposing.plan(borrowed, answer.observation, index)
+        plan = proposing.plan(borrowed, answer.observation, index)
+        if lesson.is_observed and not (plan.existing or served or verdict.verified):
+            raise InputError("a dead end needs an entry or a verified cause; say what was wrong")
+        return plan
+
+    async def _answer_marked(self, lesson: Lesson, case: Case, current: Answer) -> Answer:
+        """Steps may be those of an answer that was voted down, or of the fault before a relapse."""
+        read, known = self.context.database.read, [current, *case.contested.values()]
+        for number in reversed(await read(answers.numbers_of, case.incident.id)):
+            earlier = await read(answers.get, number)
+            if all(is_another_fault(earlier.observation, later.observation) for later in known):
+                known.append(earlier)
+        marked = {*lesson.failed, *(step.text for step in lesson.steps)}
+        return max(known, key=lambda answer: sum(s.text in marked for s in answer.verdict.steps))
 
     async def for_answer(self, case: Case) -> Plan | None:
         """None unless the answer is one that is proposed without anyone asking."""
@@ -96,9 +123,13 @@ class Planner:
 
     def _unsigned_entry(self, case: Case) -> Entry | None:
         """The team's entry that a model picked for this incident, if nobody has objected to it."""
-        path = case.current and not case.is_contested and case.current.verdict.entry
-        entry = self.memory.catalog.index.by_path.get(path or "")
+        entry = self._served_in(case.current) if case.current and not case.is_contested else None
         return entry if entry and not (entry.signature or entry.commons) else None
+
+    def _served_in(self, answer: Answer) -> Entry | None:
+        """It may have been edited since, or renamed."""
+        index, path = self.memory.catalog.index, answer.verdict.entry or ""
+        return index.by_path.get(path) or index.by_identity.get(answer.identity or "")
 
     def identity_in(self, answer: Answer) -> str | None:
         """Of the entry that it served, or that its finding would be."""
@@ -106,3 +137,7 @@ class Planner:
         if verdict.source is not Source.INVESTIGATION or not verdict.causes:
             return answer.identity
         return proposing.plan(lessons.from_finding(verdict), answer.observation, index).identity
+
+
+def is_of_another_fault(row: Proposed, seen: Observation) -> bool:
+    return bool(row.plan) and is_another_fault(from_json(Plan, row.plan).observation, seen)

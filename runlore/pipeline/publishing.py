@@ -14,6 +14,7 @@ from runlore.pipeline.offering import offer_steps
 from runlore.pipeline.reports import label
 from runlore.store import answers, changes, incidents, jobs, ledger
 from runlore.store.answers import Answer
+from runlore.store.incidents import Incident
 from runlore.store.jobs import Work
 
 log = structlog.get_logger()
@@ -51,9 +52,7 @@ def publish(
         waited = max(0.0, (now - opened).total_seconds())
         context.metrics.verdict_latency.labels(verdict.source).observe(waited)
     if verdict.source is not Source.TRIAGE and not incident.resolved_at:
-        deadline = now + context.settings.catalog.instant_recall.resolve_deadline
-        jobs.cancel(connection, incident.id, Work.SETTLE)
-        jobs.schedule(connection, incident.id, Work.SETTLE, incident.priority, deadline)
+        set_deadline(connection, context, incident)
         context.metrics.outcomes_opened.labels("recall" if verdict.entry else "fresh").inc()
     log.info(
         "incident answered",
@@ -61,6 +60,12 @@ def publish(
         source=str(verdict.source),
         entry=verdict.entry,
     )
+
+
+def set_deadline(connection: Connection, context: Context, incident: Incident) -> None:
+    deadline = context.clock() + context.settings.catalog.instant_recall.resolve_deadline
+    jobs.cancel(connection, incident.id, Work.SETTLE)
+    jobs.schedule(connection, incident.id, Work.SETTLE, incident.priority, deadline)
 
 
 def _opened_at(connection: Connection, incident: int) -> datetime | None:

@@ -3,17 +3,20 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from sqlalchemy import Connection
 
 from runlore.domain.entries import Entry
 from runlore.domain.ledger import Fact, Happening, live_votes
+from runlore.domain.ports import Review
 from runlore.domain.questions import Claim, Response, Statement
+from runlore.domain.subjects import subject_of
 from runlore.domain.text import plural
 from runlore.domain.verdict import Usage, Verdict
 from runlore.investigation.model.investigator import Investigator
+from runlore.memory.index import Index
 from runlore.pipeline.allowance import Allowance
 from runlore.pipeline.context import Context
 from runlore.pipeline.remembering import Memory
@@ -21,15 +24,20 @@ from runlore.pipeline.reports import label
 from runlore.questions import wording
 from runlore.questions.facts import facts_of
 from runlore.questions.history import Occurrence, history_for, known_names
+from runlore.questions.periods import ALWAYS
 from runlore.questions.question import Question, read_question
 from runlore.questions.wording import Wording
-from runlore.store import answers, incidents, ledger
+from runlore.store import answers, episodes, incidents, ledger, proposals
 from runlore.store.incidents import Incident
 
 # Years of most teams' incidents. A verdict is a thousand times the size of its incident's row, so
 # fewer of those are read.
 _MAX_INCIDENTS, _MAX_VERDICTS = 5000, 500
 _PAGE = 500
+# A parent's subjects are read from this many of its alerts.
+_MAX_ALERTS = 200
+# An incident under review outlives its retention, so the very first may still be there.
+_OLDEST = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +51,10 @@ class Respondent:
     async def answer(self, text: str) -> Response:
         await self.memory.catalog.catch_up()
         index, now = self.memory.catalog.index, self.context.clock()
-        past, total = await self.context.database.read(_incidents)
+        past, total = await self.context.database.read(_incidents, index)
         question = read_question(text, await asyncio.to_thread(known_names, index, past), now)
+        asked = await self.context.database.read(_or_their_parents, question.incidents)
+        question = replace(question, incidents=asked)
         history = await asyncio.to_thread(history_for, question, index, past)
         by_words = {*history.entries}
         if similar := [entry for entry in await self._alike(question) if entry not in by_words]:
@@ -52,7 +62,10 @@ class Respondent:
         trusts = await self.memory.trusts(history.entries)
         facts = await asyncio.to_thread(facts_of, history, trusts)
         notes = [*self.memory.catalog.gaps]
+        notes += [f"The period is {question.period} UTC."] * (question.period != ALWAYS)
         notes += [f"Only the latest {len(past)} incidents were read."] * (total > len(past))
+        if await self.context.database.read(_has_pruned):
+            notes.append("Incidents older than database.retention have been pruned.")
         if guessed := ", ".join(entry.path for entry in similar if entry in history.entries):
             notes.append(f"Found by meaning and not by your words, so check the fit: {guessed}.")
         if not facts:
@@ -89,35 +102,75 @@ class Respondent:
         return claims, note * (len(claims) < len(worded.sentences)), usage
 
 
-def _incidents(connection: Connection) -> tuple[list[Occurrence], int]:
+def _has_pruned(connection: Connection) -> bool:
+    oldest = ledger.after(connection, 0, [Happening.OPENED], _OLDEST)
+    return any(incidents.find(connection, number) is None for _, number in oldest)
+
+
+def _or_their_parents(connection: Connection, numbers: frozenset[int]) -> frozenset[int]:
+    found = ((number, incidents.find(connection, number)) for number in numbers)
+    return frozenset(incident.id if incident else number for number, incident in found)
+
+
+def _incidents(connection: Connection, index: Index) -> tuple[list[Occurrence], int]:
     listed, total = incidents.newest(connection, _MAX_INCIDENTS, 0)
     lines: dict[int, list[Fact]] = defaultdict(list)
+    joined: dict[int, tuple[str, ...]] = defaultdict(tuple)
+    reviews: dict[int, Review] = {}
     for start in range(0, len(listed), _PAGE):
         numbers = [incident.id for incident in listed[start : start + _PAGE]]
         for line in ledger.of_incidents(connection, numbers):
             lines[line.incident].append(line)
+        reviews |= proposals.reviews(connection, numbers)
+        for number, (_, subjects) in episodes.counts(connection, numbers).items():
+            if subjects > 1:
+                alerts = episodes.alerts_of(connection, number, _MAX_ALERTS)
+                joined[number] = (*dict.fromkeys(subject_of(alert).resource for alert in alerts),)
     read = [incident.answer_id for incident in listed[:_MAX_VERDICTS] if incident.answer_id]
     verdicts = answers.verdicts(connection, read)
-    return [_occurrence(i, lines[i.id], verdicts.get(i.answer_id or 0)) for i in listed], total
+    past = []
+    for incident in listed:
+        number, verdict = incident.id, verdicts.get(incident.answer_id or 0)
+        identity = _explained_by(incident, lines[number], reviews.get(number), index)
+        if verdict and _is_contested(incident, lines[number]):
+            verdict = replace(verdict, causes=())
+        past.append(_occurrence(incident, verdict, identity, joined[number]))
+    return past, total
 
 
-def _occurrence(incident: Incident, lines: Sequence[Fact], verdict: Verdict | None) -> Occurrence:
-    """A person's account outweighs the answer, and one that is voted down explains nothing."""
-    is_contested = any(
-        vote < 0 and answer == incident.answer_id for (_, answer), vote in live_votes(lines).items()
-    )
-    served = [line for line in lines if line.answer == incident.answer_id and not is_contested]
-    learned = [line for line in lines if line.what is Happening.LEARNED]
-    identities = [line.identity for line in (*served, *learned) if line.identity]
-    causes = verdict.causes if verdict and not is_contested else ()
-    evidence = verdict.evidence if verdict else ()
+def _is_contested(incident: Incident, lines: Sequence[Fact]) -> bool:
+    votes = live_votes(lines).items()
+    return any(vote < 0 and answer == incident.answer_id for (_, answer), vote in votes)
+
+
+def _explained_by(
+    incident: Incident, lines: Sequence[Fact], review: Review | None, index: Index
+) -> str | None:
+    """A person's account outweighs the answer, and one that is voted down explains nothing.
+
+    An entry whose signature was added or edited since has another identity, and the same path.
+    """
+    served = [] if _is_contested(incident, lines) else lines
+    named = [(f.identity, f.data.get("entry")) for f in served if f.answer == incident.answer_id]
+    named += [(f.identity, review and review.path) for f in lines if f.what is Happening.LEARNED]
+    identity, path = next((pair for pair in reversed(named) if pair[0]), (None, None))
+    entry = index.by_identity.get(identity or "") or index.by_path.get(path or "")
+    return entry.identity if entry else identity
+
+
+def _occurrence(
+    incident: Incident, verdict: Verdict | None, identity: str | None, joined: tuple[str, ...]
+) -> Occurrence:
+    causes, evidence = (verdict.causes, verdict.evidence) if verdict else ((), ())
+    root = incident.root_key.split("|", 2)[2] if joined and incident.root_key else ""
     return Occurrence(
         cite=label(incident.id),
         at=incident.started_at,
         has_hour=True,
         lasted=incident.resolved_at - incident.started_at if incident.resolved_at else None,
-        resource=incident.subject.resource,
-        identity=identities[-1] if identities else None,
+        resource=root or incident.subject.resource,
+        identity=identity,
         finding=causes[0].summary if causes else "",
         alerts=" ".join(piece.object for piece in evidence if piece.source == "alert"),
+        joined=(incident.subject.resource, *joined) if joined else (),
     )

@@ -55,10 +55,14 @@ def page(
     return _reports(connection, listed), total
 
 
-def of(connection: Connection, numbers: Sequence[int]) -> list[Report]:
+def of(
+    connection: Connection, numbers: Sequence[int], most_episodes: int = _LISTED_EPISODES
+) -> list[Report]:
     """Once for each incident, even where several have joined one parent."""
     found = (incidents.get(connection, number) for number in numbers)
-    return _reports(connection, [*{incident.id: incident for incident in found}.values()])
+    return _reports(
+        connection, [*{incident.id: incident for incident in found}.values()], most_episodes
+    )
 
 
 def detailed(connection: Connection, name: str) -> Report:
@@ -92,7 +96,9 @@ def detailed(connection: Connection, name: str) -> Report:
     }
 
 
-def _reports(connection: Connection, listed: Sequence[Incident]) -> list[Report]:
+def _reports(
+    connection: Connection, listed: Sequence[Incident], most_episodes: int = _LISTED_EPISODES
+) -> list[Report]:
     numbers = [incident.id for incident in listed]
     verdicts = answers.verdicts(connection, [i.answer_id for i in listed if i.answer_id])
     counts, reviews = episodes.counts(connection, numbers), proposals.reviews(connection, numbers)
@@ -104,7 +110,7 @@ def _reports(connection: Connection, listed: Sequence[Incident]) -> list[Report]
         answered[fact.incident].append(fact.answer)
     reports = []
     for incident in listed:
-        alerts = episodes.alerts_of(connection, incident.id, _LISTED_EPISODES)
+        alerts = episodes.alerts_of(connection, incident.id, most_episodes)
         total, subjects = counts[incident.id]
         # Where several subjects have joined, the incident is about what they trace to.
         key = incident.root_key if subjects > 1 and incident.root_key else incident.group_key

@@ -1,10 +1,10 @@
 """Which incidents get no chat message of their own because too many came at once.
 
 They are gathered, and named together in a storm message. Only incidents that are at least as grave
-count against one, so no number of warnings holds up a critical alert.
+count against one, so no number of warnings holds up a critical alert. Nor does a storm elsewhere.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -36,6 +36,9 @@ class _Pace:
     arrivals: dict[int, list[datetime]] = field(default_factory=dict)
     sent_at: datetime | None = None
     due_at: datetime | None = None
+    # By cluster and namespace, the last critical incident. And when one was let past a storm.
+    places: dict[str, datetime] = field(default_factory=dict)
+    excepted: list[datetime] = field(default_factory=list)
 
 
 def gathers(connection: Connection, context: Context, incident: Incident) -> bool:
@@ -51,6 +54,12 @@ def gathers(connection: Connection, context: Context, incident: Incident) -> boo
     graver = (times for priority, times in pace.arrivals.items() if priority <= incident.priority)
     recent = sum(at > now - storm.window for times in graver for at in times)
     is_gathered = recent >= storm.after or bool(before and incident.resolved_at)
+    if incident.priority == CRITICAL and not before:
+        is_elsewhere = _note_place(pace, incident, now, storm.window)
+        pace.excepted = [at for at in pace.excepted if at > now - storm.window]
+        if is_gathered and is_elsewhere and len(pace.excepted) < storm.after:
+            pace.excepted.append(now)
+            is_gathered = False
     if not (before and is_gathered):
         earlier = pace.arrivals.get(incident.priority, [])
         pace.arrivals[incident.priority] = [*earlier, now][-storm.after :]
@@ -81,11 +90,19 @@ def take(connection: Connection, context: Context) -> dict[str, Any]:
     named, left = dict(waiting[:_NAMED]), waiting[_NAMED:]
     for key in named:
         notes.put(connection, _WAITING, key, None)
-    pace = _Pace(_pace(connection).arrivals, sent_at=context.clock())
+    pace = replace(_pace(connection), sent_at=context.clock(), due_at=None)
     if left:
         _bring_forward(pace, context, left[0][1])
     notes.put(connection, *_PACE, to_json(pace))
     return {"lines": [*named.values()], "to_follow": len(left)}
+
+
+def _note_place(pace: _Pace, incident: Incident, now: datetime, window: timedelta) -> bool:
+    """Whether it is the first in its namespace within `window`."""
+    recent = {place: at for place, at in pace.places.items() if at > now - window}
+    own = f"{incident.cluster}|{incident.subject.namespace}"
+    pace.places = recent | {own: now}
+    return own not in recent
 
 
 def _bring_forward(pace: _Pace, context: Context, line: Line) -> None:
@@ -98,7 +115,7 @@ def _bring_forward(pace: _Pace, context: Context, line: Line) -> None:
 
 
 def _line(connection: Connection, number: int) -> Line:
-    (report,) = reports.of(connection, [number])
+    (report,) = reports.of(connection, [number], most_episodes=1)
     said = report if report["source"] else report["preliminary"]
     facts = {key: report[key] for key in ("incident", "status", "severity", "resource")}
     return facts | {"verdict": said["verdict"], "title": said["title"]}

@@ -4,8 +4,9 @@ It runs once a sync interval among all processes, and asks the forge for one lis
 something is open or held.
 """
 
+import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import structlog
 from sqlalchemy import Connection
@@ -14,7 +15,6 @@ from runlore.curation import amendments, briefs, proposing
 from runlore.domain.entries import Entry
 from runlore.domain.errors import RunLoreError
 from runlore.domain.ports import Fate, Forge, Proposal, Pulls
-from runlore.memory import okf
 from runlore.memory.trust import Trust
 from runlore.pipeline.context import Context
 from runlore.pipeline.proposal_queue import DESTINATION, enqueue
@@ -78,10 +78,9 @@ class Tender:
         waiting = [row for row in rows if not row.number]
         room = self.context.settings.forge.max_open_prs - proposing.count_ours(branches)
         by_turn = sorted(waiting, key=lambda row: row.origin is not Origin.ACCOUNT)
-        unopened = dict.fromkeys(row.proposal.branch for row in by_turn)
-        going = branches | {
-            *[branch for branch in unopened if branch not in branches][: max(0, room)]
-        }
+        wanted = dict.fromkeys(row.proposal.branch for row in by_turn)
+        unopened = [branch for branch in wanted if branch not in branches]
+        going = {*branches, *unopened[: max(0, room)]}
         if released := [row for row in waiting if row.proposal.branch in going]:
             await self.context.commit(self._release, released)
 
@@ -113,8 +112,8 @@ class Tender:
         return pull is not None and pull.fate is Fate.OPEN
 
     async def _retire(self, entry: Entry, trust: Trust) -> None:
-        text = amendments.retire(await self.memory.catalog.text_of(entry))
-        title = briefs.title_of(okf.parse_entry(entry.path, text))
+        text = await asyncio.to_thread(amendments.retire, await self.memory.catalog.text_of(entry))
+        title = briefs.title_of(replace(entry, status="retired"))
         body = briefs.for_retirement(entry, trust, self.forge.url_of)
         proposal = Proposal(entry.path, proposing.branch_to_retire(entry), title, text, body)
         incident = max(move.incident or 0 for move in trust.moves)

@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 from runlore.domain.alerts import WATCH, WORKLOADS
 from runlore.domain.time import parse_time
 from runlore.pipeline.context import Context
-from runlore.pipeline.grouping import RELAPSE_WINDOW, open_episode, resolve_episode
-from runlore.pipeline.kinship import BELIEVED_FOR, Arrival, behind_page, on_subject
+from runlore.pipeline.grouping import open_episode, resolve_episode
+from runlore.pipeline.kinship import BELIEVED_FOR, RELAPSE_WINDOW, Arrival, behind_page, on_subject
 from runlore.pipeline.policy import accepts, debounce
 from runlore.store import episodes, incidents, jobs
 from runlore.store.episodes import Episode, State

@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 import structlog
 
+from runlore.domain.alerts import CRITICAL
 from runlore.domain.errors import UnavailableError
 from runlore.pipeline.context import Bell, Context
 from runlore.pipeline.reports import label
@@ -26,15 +27,26 @@ class Workers:
     context: Context
     handlers: Mapping[Work, Callable[[Job], Awaitable[None]]]
     give_up: Callable[[Job, str], Awaitable[None]]
+    # Or every idle worker would see the same job, and take the write lock to find it gone.
+    _claiming: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def run_next(
-        self, kinds: Collection[Work], incidents: Collection[int] | None = None
+        self,
+        kinds: Collection[Work],
+        incidents: Collection[int] | None = None,
+        *,
+        newest_critical: bool = False,
     ) -> bool:
         """Whether any job was due."""
         database, clock = self.context.database, self.context.clock
-        if not await database.read(jobs.next_due, kinds, clock(), incidents):
-            return False
-        if job := await database.write(jobs.claim, kinds, clock(), incidents):
+        async with self._claiming:
+            least = CRITICAL if newest_critical else self.context.precedence.mildest_to_start
+            if not await database.read(jobs.next_due, kinds, clock(), incidents, least):
+                return False
+            job = await database.write(
+                jobs.claim, kinds, clock(), incidents, least, newest=newest_critical
+            )
+        if job:
             renewing = asyncio.create_task(self._renew(job))
             try:
                 await self._run(job)
@@ -51,6 +63,9 @@ class Workers:
         try:
             if job.attempts > 2 * _MAX_ATTEMPTS:
                 await self.give_up(job, "it was interrupted again and again")
+            elif job.kind is Work.LOOK and job.priority == CRITICAL:
+                with self.context.precedence.head_start():
+                    await self.handlers[job.kind](job)
             else:
                 await self.handlers[job.kind](job)
         except Exception as error:  # the worker's outer edge

@@ -4,10 +4,15 @@ from enum import Enum, auto
 from typing import Any, Protocol
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 from runlore.store.columns import dump_json
 
-ENGINE_OPTIONS: dict[str, Any] = {"hide_parameters": True, "json_serializer": dump_json}
+ENGINE_OPTIONS: dict[str, Any] = {
+    "hide_parameters": True,
+    "json_serializer": dump_json,
+    "json_deserializer": from_json,
+}
 
 
 class Access(Enum):

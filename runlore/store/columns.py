@@ -4,13 +4,15 @@ A value that only one of them refused would be acknowledged, and then fail to be
 """
 
 import hashlib
-import json
 import math
 import re
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic_core import PydanticSerializationError, to_json
 
 # 64 bits in both. SQLite numbers rows by itself only under the name INTEGER.
 Number = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
@@ -49,7 +51,9 @@ class Key(sa.TypeDecorator[str]):
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
-        return value and "|".join(map(_shortened, storable(value).split("|", 2)))
+        if not value or (value.isascii() and value.isprintable() and len(value) <= _PART_BYTES):
+            return value
+        return "|".join(map(_shortened, storable(value).split("|", 2)))
 
 
 def storable(text: str) -> str:
@@ -57,15 +61,22 @@ def storable(text: str) -> str:
 
 
 def dump_json(document: Any) -> str:
-    """PostgreSQL refuses NaN, and cannot look into a document with a NUL or a lone surrogate."""
-    text = json.dumps(document)
-    is_suspect = any(mark in text for mark in ("\\u0000", "\\ud", "NaN", "Infinity"))
-    return json.dumps(_mended(document)) if is_suspect else text
+    """It may hold dataclasses.
+
+    PostgreSQL refuses NaN, and cannot look into a document with a NUL or a lone surrogate.
+    """
+    with suppress(PydanticSerializationError):  # at a lone surrogate
+        text = to_json(document).decode()
+        if not ("\\u0000" in text or "NaN" in text or "Infinity" in text):
+            return text
+    return to_json(_mended(document)).decode()
 
 
 def _mended(value: Any) -> Any:
     if isinstance(value, str):
         return storable(value)
+    if is_dataclass(value):
+        return {field.name: _mended(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, dict):
         return {_mended(key): _mended(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -11,9 +11,13 @@ import sqlalchemy as sa
 from runlore.domain.errors import InputError, UnavailableError
 from runlore.domain.text import one_line
 from runlore.store.backend import Access, Backend
-from runlore.store.schema import HEAD
+from runlore.store.schema import HEAD, metadata
 
 _REASON_BYTES = 300
+# As Alembic makes it.
+_VERSION = sa.Table(
+    "alembic_version", sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
+)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -67,8 +71,9 @@ class Database:
         await asyncio.to_thread(self._backend.engine.dispose)
 
     def _migrate(self) -> None:
-        if self._transact(Access.READ, _revision) != HEAD:
-            # Slow to import, so not always, and not while holding the lock.
+        revision = self._transact(Access.READ, _revision) or self._transact(Access.MIGRATE, _create)
+        if revision != HEAD:
+            # Slow to import and large, so not always, and not while holding the lock.
             migrations = importlib.import_module("runlore.store.migrations")
             self._transact(Access.MIGRATE, migrations.upgrade)
 
@@ -84,9 +89,19 @@ class Database:
 
 
 def _revision(connection: sa.Connection) -> str | None:
-    if not sa.inspect(connection).has_table("alembic_version"):
+    if not sa.inspect(connection).has_table(_VERSION.name):
         return None
-    return str(connection.scalar(sa.text("SELECT version_num FROM alembic_version")))
+    return str(connection.scalar(_VERSION.select()))
+
+
+def _create(connection: sa.Connection) -> str:
+    """A new database needs no migrations. Another process may have made it meanwhile."""
+    if revision := _revision(connection):
+        return revision
+    metadata.create_all(connection, checkfirst=False)
+    _VERSION.create(connection)
+    connection.execute(_VERSION.insert(), {"version_num": HEAD})
+    return HEAD
 
 
 def _said(error: Exception) -> str:

@@ -32,16 +32,17 @@ class Row:
     unread_since: str | None = None
 
     @property
-    def blamed_in(self) -> str | None:
-        return next((name for name, cause in self.incidents.items() if cause is not None), None)
+    def blame(self) -> tuple[str, str] | None:
+        """The first incident that blames it, and its cause."""
+        return next(((name, c) for name, c in self.incidents.items() if c is not None), None)
 
     def record(self, quiet_until: datetime) -> Record:
         """A change that went out by `quiet_until` has had its quiet window."""
         risk = self.rating.risk if self.rating else None
-        blame = self.incidents.get(self.blamed_in or "") or ""
+        blame = self.blame[1] if self.blame else ""
         if self.reported is not None:
             return Record(self.change, self.reported, self.cause or blame * self.reported, risk)
-        if self.blamed_in:
+        if self.blame:
             return Record(self.change, True, blame, risk)
         is_quiet = self.is_applied and not self.incidents and self.change.at <= quiet_until
         return Record(self.change, False if is_quiet else None, "", risk)
@@ -62,10 +63,19 @@ def put(connection: sa.Connection, row: Row) -> None:
         connection.execute(deploys.insert(), values | {"key": row.change.id})
 
 
+def remove(connection: sa.Connection, key: str) -> None:
+    connection.execute(deploys.delete().where(_c.key == key))
+
+
 def applied(connection: sa.Connection, until: datetime, limit: int) -> list[Row]:
     """The latest, oldest first."""
     query = sa.select(*_ROW).where(_c.is_applied, _c.at <= until)
     return _rows(connection, query.order_by(_c.at.desc(), _c.id.desc()).limit(limit))[::-1]
+
+
+def between(connection: sa.Connection, since: datetime, until: datetime) -> list[Row]:
+    query = sa.select(*_ROW).where(_c.is_applied, _c.at.between(since, until))
+    return _rows(connection, query.order_by(_c.at, _c.id))
 
 
 def among(connection: sa.Connection, keys: Collection[str]) -> list[Row]:
@@ -75,6 +85,10 @@ def among(connection: sa.Connection, keys: Collection[str]) -> list[Row]:
 def next_unread(connection: sa.Connection) -> Row | None:
     query = sa.select(*_ROW).where(_c.unread_since.is_not(None)).order_by(_c.id).limit(1)
     return next(iter(_rows(connection, query)), None)
+
+
+def failures(connection: sa.Connection) -> list[Deploy]:
+    return [row.change for row in _rows(connection, sa.select(*_ROW).where(_c.failed))]
 
 
 def count_failed(connection: sa.Connection) -> int:

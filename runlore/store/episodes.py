@@ -1,28 +1,29 @@
 """Episodes: one firing of one alert, however often it is sent."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from runlore.domain.alerts import PAGERDUTY, STATE_TRIGGERS, WATCH, Alert
+from runlore.domain.alerts import PAGERDUTY, PERSON, STATE_TRIGGERS, WATCH, Alert
 from runlore.store.columns import storable
-from runlore.store.schema import episodes, from_json, to_json
+from runlore.store.schema import episodes, from_json
 
 _c = episodes.c
 
 # As many as the largest payload holds.
 _MAX_FIRING = 10_000
+QUESTION_ROUTE = f"{PERSON}||"
 
 
 class State(StrEnum):
     FIRING = "firing"
     RESOLVED = "resolved"
-    # The same alert has started again, so this ended, though its resolve has not come.
+    # It ended with no resolve: the same alert has started again, or a question's incident is over.
     SUPERSEDED = "superseded"
 
 
@@ -34,6 +35,15 @@ class Episode:
     state: str
     starts_at: datetime
     ends_at: datetime | None
+
+
+class New(NamedTuple):
+    """`alert.starts_at` is set."""
+
+    series: str
+    alert: Alert
+    incident: int
+    group_key: str
 
 
 Firing = list[tuple[Episode, Alert]]
@@ -51,15 +61,14 @@ _IS_FIRING = (_c.incident_id == _given("incident"), _c.state == State.FIRING)
 _LATEST = _SELECT.where(_c.series == _given("series")).order_by(_c.starts_at.desc())
 _BY_START = _LATEST.where(_c.starts_at == _given("start"))
 _BEGUN_BY = _LATEST.where(_c.starts_at <= _given("start"))
-_STARTED = _IN_GROUP.where(_c.starts_at.between(*_SPAN)).order_by(*_NEWEST)
+_IS_A_QUESTION = _c.route == QUESTION_ROUTE
+_IN_SPAN = _IN_GROUP.where(_c.starts_at.between(*_SPAN)).order_by(*_NEWEST)
+_STARTED = _IN_SPAN.where(~_IS_A_QUESTION)
+_ASKED = _IN_SPAN.where(_IS_A_QUESTION, _c.state == State.FIRING)
 _ENDED = _IN_GROUP.where(_c.ends_at.between(*_SPAN)).order_by(_c.ends_at.desc(), *_NEWEST)
-_FIRING = _SELECT.where(*_IS_FIRING).order_by(_c.starts_at, _c.id)
-_ALL_FIRING = (
-    sa.select(*_SELECT.selected_columns, _c.alert)
-    .where(_c.state == State.FIRING)
-    .order_by(*_NEWEST)
-    .limit(_MAX_FIRING)
-)
+_FIRING = _SELECT.where(*_IS_FIRING, ~_IS_A_QUESTION).order_by(_c.starts_at, _c.id)
+_WITH_ALERTS = sa.select(*_SELECT.selected_columns, _c.alert).order_by(*_NEWEST).limit(_MAX_FIRING)
+_ALL_FIRING = _WITH_ALERTS.where(_c.state == State.FIRING)
 _FIRING_SINCE = _ALL_FIRING.where(_c.starts_at >= _given("since"))
 _FIRING_IN_GROUP = _FIRING_SINCE.where(
     _c.group_key == _given("key"), _c.route.in_(_given("routes", expanding=True))
@@ -67,15 +76,34 @@ _FIRING_IN_GROUP = _FIRING_SINCE.where(
 _PAGE_ROUTE, _other = f"{PAGERDUTY}||", episodes.alias().c
 _LONE_PAGES = _FIRING_SINCE.where(
     _c.route == _PAGE_ROUTE,
-    ~sa.exists().where(_other.incident_id == _c.incident_id, _other.route != _PAGE_ROUTE),
+    ~sa.exists().where(
+        _other.incident_id == _c.incident_id,
+        _other.route != _PAGE_ROUTE,
+        _other.route != QUESTION_ROUTE,
+    ),
 )
-_LAST_END = sa.select(sa.func.max(_c.ends_at)).where(_c.incident_id == _given("incident"))
+_STARTS = sa.select(_c.series, _c.starts_at).where(
+    _c.series.in_(_given("series", expanding=True)),
+    (_c.state == State.FIRING) | (_c.starts_at >= _given("since")),
+)
+_LAST_END = sa.select(sa.func.max(_c.ends_at)).where(
+    _c.incident_id == _given("incident"), _c.ends_at.is_not(None)
+)
+_FIRING_FIRST = (_c.state != State.FIRING, _c.id.desc())
+# The index alone chooses them, so that thousands of alerts are not read in order to be sorted.
+_chosen = sa.select(_c.id).where(_c.incident_id == _given("incident")).order_by(*_FIRING_FIRST)
+_ALERTS = (
+    sa.select(_c.alert, _c.state, _c.ends_at)
+    .where(_c.id.in_(_chosen.limit(_given("limit")).correlate(None)))
+    .order_by(*_FIRING_FIRST)
+)
 _INSERT = episodes.insert().returning(*_SELECT.selected_columns)
 _SUPERSEDE = (
     episodes.update()
     .where(_c.series == _given("same"), _c.starts_at < _given("start"), *_IS_FIRING)
     .values(state=State.SUPERSEDED)
 )
+_END_QUESTIONS = episodes.update().where(*_IS_FIRING, _IS_A_QUESTION).values(state=State.SUPERSEDED)
 _RESOLVE = (
     episodes.update()
     .where(_c.id == _given("episode"))
@@ -108,9 +136,23 @@ def add(connection: sa.Connection, alert: Alert, incident: int, group_key: str) 
     """As firing. `alert.starts_at` is set."""
     series = series_of(alert)
     connection.execute(_SUPERSEDE, {"same": series, "incident": incident, "start": alert.starts_at})
-    row: dict[str, Any] = {"series": series, "starts_at": alert.starts_at, "state": State.FIRING}
-    row |= {"incident_id": incident, "group_key": group_key, "route": _route(alert)}
-    return Episode(*connection.execute(_INSERT, row | {"alert": to_json(alert)}).one())
+    row = _row(New(series, alert, incident, group_key))
+    return Episode(*connection.execute(_INSERT, row).one())
+
+
+def add_all(connection: sa.Connection, new: Sequence[New]) -> None:
+    """As firing. None may have an earlier episode that still is."""
+    connection.execute(episodes.insert(), [*map(_row, new)])
+
+
+def starts_of(
+    connection: sa.Connection, series: Sequence[str], since: datetime
+) -> dict[str, set[datetime]]:
+    """By series, when those episodes began that are firing or no older than `since`."""
+    starts: dict[str, set[datetime]] = {}
+    for name, start in connection.execute(_STARTS, {"series": series, "since": since}).all():
+        starts.setdefault(name, set()).add(start)
+    return starts
 
 
 def resolve(connection: sa.Connection, episode: int, ended: datetime) -> None:
@@ -119,7 +161,7 @@ def resolve(connection: sa.Connection, episode: int, ended: datetime) -> None:
 
 def restate(connection: sa.Connection, episode: Episode, alert: Alert) -> None:
     """Keep what the alert says now in place of what it said at first."""
-    stored = to_json(replace(alert, starts_at=episode.starts_at))
+    stored = replace(alert, starts_at=episode.starts_at)
     connection.execute(episodes.update().where(_c.id == episode.id).values(alert=stored))
 
 
@@ -138,7 +180,15 @@ def move(connection: sa.Connection, incident: int, parent: int) -> None:
 def started_between(
     connection: sa.Connection, group_key: str, earliest: datetime, latest: datetime
 ) -> Episode | None:
+    """A person's question does not count, since it shows no trouble."""
     return _first(connection, _STARTED, key=group_key, earliest=earliest, latest=latest)
+
+
+def asked_between(
+    connection: sa.Connection, group_key: str, earliest: datetime, latest: datetime
+) -> Episode | None:
+    """A question whose incident has not resolved."""
+    return _first(connection, _ASKED, key=group_key, earliest=earliest, latest=latest)
 
 
 def ended_between(
@@ -148,7 +198,12 @@ def ended_between(
 
 
 def first_unresolved(connection: sa.Connection, incident: int) -> Episode | None:
+    """A person's question does not count, since nothing will resolve it."""
     return _first(connection, _FIRING, incident=incident)
+
+
+def end_questions(connection: sa.Connection, incident: int) -> None:
+    connection.execute(_END_QUESTIONS, {"incident": incident})
 
 
 def firing_in_series(connection: sa.Connection, alert: Alert) -> Firing:
@@ -160,7 +215,7 @@ def firing_from(connection: sa.Connection, trigger: str) -> Firing:
 
 
 def lone_pages(connection: sa.Connection, since: datetime) -> Firing:
-    """Those in an incident that has nothing but pages."""
+    """Those in an incident that has nothing but pages and questions."""
     return _firing(connection, _LONE_PAGES, since=since)
 
 
@@ -171,15 +226,23 @@ def firing_watched(connection: sa.Connection, group_key: str, since: datetime) -
 
 
 def firing_like(
-    connection: sa.Connection, since: datetime, key_ending: str, texts: Collection[str] = ()
+    connection: sa.Connection,
+    since: datetime,
+    key_ending: str,
+    texts: Collection[str] = (),
+    ended_after: datetime | None = None,
 ) -> Firing:
-    """Those on one subject in any cluster, and those with a name, key or summary among `texts`."""
+    """Those on one subject in any cluster, and those with a name, key or summary among `texts`.
+
+    With `ended_after`, they are those that were firing then or later, and are no longer.
+    """
     paths = (("labels", "alertname"), ("annotations", "summary"), "fingerprint", "group")
     likenesses = [_c.group_key.endswith(key_ending, autoescape=True)]
     likenesses += [
         _c.alert[path].as_string().in_([*map(storable, texts)]) for path in paths if texts
     ]
-    return _firing(connection, _FIRING_SINCE.where(sa.or_(*likenesses)), since=since)
+    among = _WITH_ALERTS.where(_c.ends_at >= ended_after) if ended_after else _ALL_FIRING
+    return _firing(connection, among.where(_c.starts_at >= since, sa.or_(*likenesses)))
 
 
 def last_end(connection: sa.Connection, incident: int) -> datetime | None:
@@ -189,11 +252,10 @@ def last_end(connection: sa.Connection, incident: int) -> datetime | None:
 
 def alerts_of(connection: sa.Connection, incident: int, limit: int) -> list[Alert]:
     """Those still firing first, the newest of them first."""
-    query = episodes.select().where(_c.incident_id == incident)
-    rows = connection.execute(query.order_by(_c.state != State.FIRING, _c.id.desc()).limit(limit))
+    rows = connection.execute(_ALERTS, {"incident": incident, "limit": limit}).all()
     return [
-        replace(from_json(Alert, row.alert), firing=row.state == State.FIRING, ends_at=row.ends_at)
-        for row in rows
+        from_json(Alert, alert | {"firing": state == State.FIRING, "ends_at": ended})
+        for alert, state, ended in rows
     ]
 
 
@@ -208,6 +270,18 @@ def sends_resolves(connection: sa.Connection, alert: Alert) -> bool:
     """Whether this alert's route has ever sent a resolve."""
     resolved = _SELECT.where(_c.route == _route(alert), _c.state == State.RESOLVED)
     return _first(connection, resolved) is not None
+
+
+def _row(new: New) -> dict[str, Any]:
+    return {
+        "series": new.series,
+        "starts_at": new.alert.starts_at,
+        "state": State.FIRING,
+        "incident_id": new.incident,
+        "group_key": new.group_key,
+        "route": _route(new.alert),
+        "alert": new.alert,
+    }
 
 
 def _route(alert: Alert) -> str:

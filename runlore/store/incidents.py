@@ -1,5 +1,6 @@
 """Incidents. One that has joined a parent is only a pointer to it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -8,12 +9,42 @@ import sqlalchemy as sa
 
 from runlore.domain.refs import Ref
 from runlore.domain.verdict import Verdict
-from runlore.store.schema import answers, from_json, incidents, to_json
+from runlore.store.episodes import QUESTION_ROUTE, State
+from runlore.store.schema import answers, episodes, from_json, incidents, to_json
 
 _c = incidents.c
 _BY_ID = incidents.select().where(_c.id == sa.bindparam("incident"))
 _UPDATE = incidents.update().where(_c.id == sa.bindparam("incident"))
 _HELD = sa.select(_c.id).where(_c.held_at < sa.bindparam("instant"))
+
+_episode, _newer = episodes.c, episodes.alias().c
+_is_asked_for = _c.group_key.in_(sa.bindparam("keys", expanding=True))
+_groups = sa.select(_c.group_key).where(_is_asked_for).distinct().subquery()
+_newest_of_group = (
+    sa.select(_newer.id)
+    .where(_newer.group_key == _groups.c.group_key, _newer.route != QUESTION_ROUTE)
+    .order_by(_newer.starts_at.desc(), _newer.id.desc())
+    .limit(1)
+    .scalar_subquery()
+)
+_STANDING = (
+    sa.select(_episode.group_key, _episode.starts_at)
+    .add_columns(_c.id, _c.priority, _c.started_at, _c.answer_id)
+    .join(incidents, _c.id == _episode.incident_id)
+    .where(_episode.id.in_(sa.select(_newest_of_group).select_from(_groups)))
+    .where(_c.resolved_at.is_(None), _c.parent_id.is_(None))
+)
+_latest_firing = (
+    sa.select(sa.func.max(_episode.starts_at))
+    .where(_episode.incident_id == _c.id, _episode.state == State.FIRING)
+    .where(_episode.route != QUESTION_ROUTE)
+    .scalar_subquery()
+)
+_NOTE_LATEST = (
+    incidents.update()
+    .where(_c.id.in_(sa.bindparam("ids", expanding=True)), _c.latest_start < _latest_firing)
+    .values(latest_start=_latest_firing)
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +64,17 @@ class Incident:
     preliminary: Verdict | None
     posted_at: datetime | None
     held_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """As much of a firing incident as it takes to add an alert to it."""
+
+    newest_start: datetime
+    id: int
+    priority: int
+    started_at: datetime
+    answer_id: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,10 +110,25 @@ def get(connection: sa.Connection, incident: int) -> Incident:
     return found
 
 
+def last_number(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.max(_c.id))) or 0
+
+
 def update(connection: sa.Connection, incident: int, **values: Any) -> None:
     if values.get("preliminary"):
         values["preliminary"] = to_json(values["preliminary"])
     connection.execute(_UPDATE, {"incident": incident, **values})
+
+
+def standing(connection: sa.Connection, keys: Collection[str]) -> dict[str, Standing]:
+    """By group key, the incident that has the group's newest episode, unless it is resolved."""
+    rows = connection.execute(_STANDING, {"keys": [*{*keys}]}).all()
+    return {key: Standing(*fields) for key, *fields in rows}
+
+
+def note_latest_starts(connection: sa.Connection, numbers: Collection[int]) -> None:
+    """After firing episodes were added to them."""
+    connection.execute(_NOTE_LATEST, {"ids": [*numbers]})
 
 
 def sharing_root(
@@ -82,6 +139,21 @@ def sharing_root(
     is_open = (_c.resolved_at.is_(None), _c.parent_id.is_(None))
     query = incidents.select().where(_c.root_key == root_key, *near, *is_open).order_by(_c.id)
     return [*map(_incident, connection.execute(query))]
+
+
+def ended_with_root(
+    connection: sa.Connection, root_key: str, start: datetime, window: timedelta
+) -> list[Incident]:
+    """Incidents with this root that resolved within `window` before `start`, the latest first."""
+    query = incidents.select().where(
+        _c.root_key == root_key, _c.resolved_at.between(start - window, start)
+    )
+    return [*map(_incident, connection.execute(query.order_by(_c.resolved_at.desc(), _c.id)))]
+
+
+def parents_of(connection: sa.Connection, numbers: Collection[int]) -> set[int]:
+    joined = sa.select(_c.parent_id).where(_c.id.in_(numbers), _c.parent_id.is_not(None))
+    return {*connection.scalars(joined)}
 
 
 def earlier_answers(connection: sa.Connection, incident: Incident, since: datetime) -> list[int]:

@@ -1,15 +1,20 @@
-"""Work on incidents, claimed by severity and then age. A claim lapses unless it is renewed."""
+"""Work on incidents. A claim lapses unless it is renewed.
+
+The gravest is claimed first, then that of an incident with no answer yet, then the oldest,
+unless the newest is asked for.
+"""
 
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
 import sqlalchemy as sa
 
+from runlore.domain.alerts import INFO
 from runlore.domain.evidence import Observation
-from runlore.store.schema import from_json, jobs, to_json
+from runlore.store.schema import answers, from_json, jobs, to_json
 
 # How long a killed process keeps its work from the next one.
 LEASE = timedelta(seconds=12)
@@ -24,18 +29,25 @@ _WAITING = (
     )
     .order_by(_c.id)
 )
-# Every idle worker asks this after every commit, so it is built once.
+_ALL_WAITING = sa.select(_c.incident_id, _c.priority, _c.due_at).where(
+    _c.incident_id.in_(sa.bindparam("incidents", expanding=True)),
+    _c.kind == sa.bindparam("kind"),
+    _c.claim.is_(None),
+)
+# These are asked after every commit, so they are built once.
 _other, _now = jobs.alias().c, sa.bindparam("now", type_=_c.due_at.type)
+_is_free = ~sa.exists().where(_other.incident_id == _c.incident_id, _other.claimed_until > _now)
+_is_answered = sa.exists().where(answers.c.incident_id == _c.incident_id)
+_KINDS_DUE = sa.select(_c.kind).where(_c.due_at <= _now, _is_free).distinct()
 _FREE = (
     sa.select(_c.id)
-    .where(
-        _c.kind.in_(sa.bindparam("kinds", expanding=True)),
-        ~sa.exists().where(_other.incident_id == _c.incident_id, _other.claimed_until > _now),
-    )
-    .order_by(_c.priority, _c.id)
+    .where(_c.kind.in_(sa.bindparam("kinds", expanding=True)), _is_free)
+    .where(_c.priority <= sa.bindparam("least"))
+    .order_by(_c.priority, _is_answered, _c.id)
     .limit(1)
 )
 _DUE = _FREE.where(_c.due_at <= _now)
+_NEWEST_DUE = _DUE.order_by(None).order_by(_c.priority, _is_answered, _c.id.desc())
 
 
 class Work(StrEnum):
@@ -50,6 +62,7 @@ class Job:
     id: int
     incident_id: int
     kind: Work
+    priority: int
     attempts: int
     claim: str
     observation: Observation | None
@@ -75,18 +88,36 @@ def schedule(
         connection.execute(jobs.update().where(_c.id == waiting.id).values(row))
 
 
+def schedule_all(
+    connection: sa.Connection, kind: Work, wanted: Mapping[int, tuple[int, datetime]]
+) -> None:
+    """By incident, a priority and a due time. One statement, if all that is waiting already."""
+    rows = connection.execute(_ALL_WAITING, {"incidents": [*wanted], "kind": kind}).all()
+    met = {n for n, priority, due in rows if priority <= wanted[n][0] and due <= wanted[n][1]}
+    for incident, (priority, due) in wanted.items():
+        if incident not in met:
+            schedule(connection, incident, kind, priority, due)
+
+
+def kinds_due(connection: sa.Connection, now: datetime) -> list[Work]:
+    return [*map(Work, connection.scalars(_KINDS_DUE, {"now": now}))]
+
+
 def next_due(
     connection: sa.Connection,
     kinds: Collection[Work],
     now: datetime,
     incidents: Collection[int] | None = None,
+    least: int = INFO,
+    *,
+    newest: bool = False,
 ) -> int | None:
     """With `incidents`, only theirs, and without waiting for a debounce."""
-    query = _DUE
+    query = _NEWEST_DUE if newest else _DUE
     if incidents is not None:
         is_debounced = (_c.kind == Work.LOOK) & (_c.attempts == 0)
         query = _FREE.where(_c.incident_id.in_(incidents), (_c.due_at <= _now) | is_debounced)
-    number: int | None = connection.scalar(query, {"kinds": [*kinds], "now": now})
+    number: int | None = connection.scalar(query, {"kinds": [*kinds], "now": now, "least": least})
     return number
 
 
@@ -95,8 +126,11 @@ def claim(
     kinds: Collection[Work],
     now: datetime,
     incidents: Collection[int] | None = None,
+    least: int = INFO,
+    *,
+    newest: bool = False,
 ) -> Job | None:
-    number = next_due(connection, kinds, now, incidents)
+    number = next_due(connection, kinds, now, incidents, least, newest=newest)
     if number is None:
         return None
     values = {

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import asdict
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -10,6 +11,11 @@ from runlore.domain.ledger import Fact, Happening
 from runlore.store.schema import ledger
 
 _c = ledger.c
+_LINES = ledger.select().order_by(_c.id)
+_OF_INCIDENTS = _LINES.where(_c.incident.in_(sa.bindparam("incidents", expanding=True)))
+_OF_IDENTITY = _LINES.where(
+    _c.incident.in_(sa.select(_c.incident).where(_c.identity == sa.bindparam("identity")))
+)
 
 
 def append(connection: sa.Connection, fact: Fact) -> None:
@@ -17,14 +23,12 @@ def append(connection: sa.Connection, fact: Fact) -> None:
 
 
 def of_incidents(connection: sa.Connection, incidents: Collection[int]) -> list[Fact]:
-    return _facts(connection, _c.incident.in_(incidents))
+    return _facts(connection.execute(_OF_INCIDENTS, {"incidents": [*incidents]}))
 
 
 def of_identity(connection: sa.Connection, identity: str) -> list[Fact]:
     """Everything about every incident in which the entry had a part."""
-    return _facts(
-        connection, _c.incident.in_(sa.select(_c.incident).where(_c.identity == identity))
-    )
+    return _facts(connection.execute(_OF_IDENTITY, {"identity": identity}))
 
 
 def after(
@@ -46,8 +50,7 @@ def count_since(connection: sa.Connection, what: Happening, since: datetime) -> 
     return connection.scalar(sa.select(sa.func.count()).where(_c.what == what, _c.at > since)) or 0
 
 
-def _facts(connection: sa.Connection, where: sa.ColumnElement[bool]) -> list[Fact]:
-    rows = connection.execute(ledger.select().where(where).order_by(_c.id))
+def _facts(rows: sa.Result[*tuple[Any, ...]]) -> list[Fact]:
     return [
         Fact(Happening(r.what), r.at, r.incident, r.answer, r.identity, r.actor, r.data)
         for r in rows

@@ -59,8 +59,9 @@ def claim(connection: sa.Connection, now: datetime, until: datetime) -> Offer | 
 
 
 def hasten(connection: sa.Connection, incident: int, now: datetime) -> None:
-    """Something has happened to the incident that may end an offer, or a watch."""
-    waiting = (_c.incident_id == incident, _c.stage.in_((Stage.OPEN, Stage.WATCHING)))
+    """Something has happened to the incident that may end or renew an offer, or end a watch."""
+    stages = (Stage.OPEN, Stage.EXPIRED, Stage.WATCHING)
+    waiting = (_c.incident_id == incident, _c.stage.in_(stages))
     connection.execute(offers.update().where(*waiting).values(due_at=now))
 
 

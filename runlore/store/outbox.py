@@ -6,16 +6,26 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from runlore.store.schema import from_json, outbox
+from runlore.domain.alerts import CRITICAL
+from runlore.store.schema import from_json, incidents, outbox
 
 _c = outbox.c
-# Every idle courier asks this after every commit, so it is built once.
+# These are asked after every commit, so they are built once.
+_ALL_HEADS = sa.select(sa.func.min(_c.id)).group_by(_c.destination, _c.incident_id)
+_DESTINATIONS_DUE = (
+    sa.select(_c.destination)
+    .where(_c.id.in_(_ALL_HEADS), _c.due_at <= sa.bindparam("now"))
+    .distinct()
+)
 _HEADS = sa.select(sa.func.min(_c.id)).where(_c.destination == sa.bindparam("to"))
+_is_urgent = (_c.attempts == 0) & sa.exists().where(
+    incidents.c.id == _c.incident_id, incidents.c.priority == CRITICAL
+)
 _DUE = (
     sa.select(_c.id)
     .where(_c.id.in_(_HEADS.group_by(_c.incident_id)), _c.due_at <= sa.bindparam("now"))
-    # The longest due, so that a few letters which keep timing out cannot starve the rest.
-    .order_by(_c.due_at, _c.id)
+    # Then the longest due, so that a few letters which keep timing out cannot starve the rest.
+    .order_by(_is_urgent.desc(), _c.due_at, _c.id)
     .limit(1)
 )
 
@@ -45,6 +55,10 @@ def add(
         row = {"destination": destination, "key": key, "incident_id": incident, "answer_id": answer}
         row |= {"payload": payload, "created_at": now, "due_at": now, "attempts": 0}
         connection.execute(outbox.insert(), row)
+
+
+def destinations_due(connection: sa.Connection, now: datetime) -> list[str]:
+    return [*connection.scalars(_DESTINATIONS_DUE, {"now": now})]
 
 
 def next_due(connection: sa.Connection, destination: str, now: datetime) -> int | None:

@@ -80,7 +80,9 @@ episodes = _table(
     _required("alert", sa.JSON),
     sa.Index("ix_episodes_series", "series", "starts_at", unique=True),
     sa.Index("ix_episodes_incident", "incident_id", "state", "starts_at"),
-    sa.Index("ix_episodes_ended", "incident_id", "ends_at"),
+    sa.Index(
+        "ix_episodes_ended", "incident_id", "ends_at", sqlite_where=sa.text("ends_at IS NOT NULL")
+    ),
     sa.Index("ix_episodes_group", "group_key", "starts_at"),
     sa.Index("ix_episodes_route", "route", "state"),
 )

@@ -176,7 +176,8 @@ class Estate(ExitStack):
         self.env["HOOK"] = self.behind_switch("receiver", self.receiver.url)
         soon = {"timeout": self._timeout}
         return {
-            "notify": {"slack": slack.settings(**soon), "webhook": {"url_env": "HOOK"}},
+            "notify": {"slack": slack.settings(**soon), "webhook": {"url_env": "HOOK"}}
+            | {"storm": {"after": 10_000}},  # so that each incident has a card to reply to
             "forge": forge.settings() | soon | {"max_open_prs": 10_000},
         }
 

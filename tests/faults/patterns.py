@@ -56,7 +56,7 @@ def every_pattern():
 
 def _patterns_in(value):
     if isinstance(value, re.Pattern):
-        yield value
+        yield re.compile(value.pattern.decode()) if isinstance(value.pattern, bytes) else value
     elif isinstance(value, dict):
         yield from _patterns_in([*value.items()])
     elif isinstance(value, tuple | list):

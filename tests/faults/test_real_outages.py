@@ -41,7 +41,8 @@ def site(tmp_path_factory, control_plane, postgres, synapse):
             "kubernetes": {"kubeconfig": str(folder / "kube"), "timeout": "3s"},
             "database": {"url_env": "DATABASE"},
             "lease": {"namespace": "outages"},
-            "notify": {"matrix": chat, "webhook": {"url_env": "HOOK"}},
+            "notify": {"matrix": chat, "webhook": {"url_env": "HOOK"}}
+            | {"storm": {"after": 10_000}},  # so that each incident has a card to count
         }
         env = {"DATABASE": url, "MATRIX": bot.token, "HOOK": receiver.url}
         yield SimpleNamespace(

@@ -31,6 +31,7 @@ READERS = {
     "a JSON log": lambda text: logged(json.dumps({"level": "error", "msg": "No", "error": text})),
     "a logfmt log": lambda text: logged(f"level=error msg=No err={json.dumps(text)}"),
     "a diff": lambda text: shown_lines("a.yaml", "\n@@\n+" + text.replace("\n", "\n+")),
+    "a diff of prose": lambda text: shown_lines("a.md", "\n@@\n+Set " + text.replace("\n", "\n+")),
     "a reply": told,
     "an entry": lambda text: parse_entry("a.md", entry_text(text, title=text)),
     "a document": lambda text: read_document("a.md", f"# Down\n\n## Cause\n\n{text}\n"),

@@ -39,7 +39,12 @@ def upgrade() -> None:
     )
     op.create_index("ix_episodes_group", "episodes", ["group_key", "starts_at"])
     op.create_index("ix_episodes_incident", "episodes", ["incident_id", "state", "starts_at"])
-    op.create_index("ix_episodes_ended", "episodes", ["incident_id", "ends_at"])
+    op.create_index(
+        "ix_episodes_ended",
+        "episodes",
+        ["incident_id", "ends_at"],
+        sqlite_where=sa.text("ends_at IS NOT NULL"),
+    )
     op.create_index("ix_episodes_route", "episodes", ["route", "state"])
     op.create_index("ix_episodes_series", "episodes", ["series", "starts_at"], unique=True)
     op.create_table(
