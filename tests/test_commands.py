@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from runlore import __version__
+from runlore.domain.time import utc_now
 from tests.support.daemon import run, run_json
 from tests.support.lore import entry_text, git
 from tests.support.world import SLOTS, World, alert, payload
@@ -86,6 +87,15 @@ def test_an_incident_can_be_answered_without_memory_or_both_ways(lore, investiga
         "triage",
     ]
     assert run_json(*investigate, "--no-memory")[0]["source"] == "triage"
+    assert [report["source"] for report in run_json("incidents", *options)] == ["recall"]
+
+
+def test_asking_without_memory_leaves_an_incident_its_recall(lore, options):
+    lore.write()
+    firing = payload(alert(starts=utc_now(), deployment="orders-api"))
+    run("investigate", "--alert", json.dumps(firing), *options)
+    (blank,) = run_json("investigate", "--alert", "orders-api is down", "--no-memory", *options)
+    assert (blank["incident"], blank["source"]) == ("INC-1", "triage")
     assert [report["source"] for report in run_json("incidents", *options)] == ["recall"]
 
 

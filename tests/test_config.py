@@ -50,7 +50,7 @@ def test_the_go_runlores_profiles_load(corpora, profile):
 
 def test_each_of_the_go_runlores_other_keys_gives_one_warning(load):
     text = (
-        "telemetry: {a: 1}\ncatalog: {instant_recall: {min_score: 1}}\nactions: {mode: auto, x: 1}"
+        "telemetry: {a: 1}\ncatalog: {instant_recall: {min_score: 1}}\nactions: {mode: Auto, x: 1}"
     )
     settings, warnings = load(text)
     named = sorted(warning.split()[0].rstrip(":") for warning in warnings)
@@ -74,13 +74,16 @@ def test_each_of_the_go_runlores_other_keys_gives_one_warning(load):
         ("investigation: {timeout: 30}", "write it like 90s"),
         ("model: {base_url: 'http://x'}", "model.model is missing"),
         ("model: gpt", "model: must be a mapping"),
+        ("actions: {allow: {protected_namespace: a}}", "mean actions.allow.protected_namespaces?"),
+        ("sources: {alertmanager: true}", "must be {}, or left out"),
+        ("forge: {skip_verdicts: no_action}", "must be a list"),
         ("- a", "must hold a mapping"),
         ("a: [", "not valid YAML at line"),
         (BOMB, "aliases expand too far"),
         ("a: &a [*a]", "refers to itself"),
         ("[" * 65 + "]" * 65, "64 levels"),
     ],
-    ids=range(12),
+    ids=range(15),
 )
 def test_a_bad_setting_is_named_with_its_file_and_remedy(load, text, says):
     with pytest.raises(InputError, match=rf"c\.yaml: .*{re.escape(says)}"):
@@ -100,6 +103,10 @@ def test_a_file_from_windows_with_empty_keys_reads_like_a_clean_one(load):
         "warn",
         timedelta(minutes=90),
     )
+
+
+def test_a_path_may_start_at_the_home_folder(load):
+    assert load("database: {dir: ~/state}")[0].database.dir == Path.home() / "state"
 
 
 def test_an_option_overrides_the_file(load):

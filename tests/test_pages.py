@@ -166,3 +166,19 @@ async def test_a_sentence_with_the_names_of_several_workloads_blames_none(lore, 
     world.deployment("search")
     lore.see(world)
     assert [report["resource"] for report in await deliver(lore, page(title))] == [resource]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["alert first", "page first"])
+async def test_a_new_page_for_a_relapse_is_part_of_it(lore, order):
+    first, again = (alert(starts=at(minutes), pod=POD, cluster="prod") for minutes in (0, 30))
+    await deliver(lore, payload(first), page(TITLE))
+    await deliver(lore, payload(resolved(first, at(10))), page(TITLE, "resolved", 10))
+    paged = page(TITLE, minutes=30, id="Q2", created_at=at(30).isoformat())
+    reports = await deliver(lore, *[payload(again), paged][::order])
+    assert outline(reports) == [("shop/orders-api", "firing", 4, 1)]
+
+
+async def test_a_page_with_only_the_name_of_a_resolved_alert_is_no_relapse(lore):
+    await deliver(lore, payload(alert(starts=at(-20), ends=at(-10), pod=POD)))
+    reports = await deliver(lore, page("KubePodCrashLooping"))
+    assert [(r["status"], r["relapses"]) for r in reports] == [("resolved", 0), ("firing", 0)]

@@ -7,7 +7,16 @@ from typing import Any
 import click
 
 from runlore import __version__
-from runlore.cli import catalog, cluster, doctor, evaluation, incidents, preflight, questions, state
+from runlore.cli import (
+    catalog,
+    doctor,
+    evaluation,
+    incidents,
+    preflight,
+    questions,
+    running,
+    saving,
+)
 from runlore.domain.errors import InputError, RunLoreError
 
 
@@ -31,9 +40,9 @@ def main() -> None:
 
 
 for _command in (
-    cluster.demo,
-    cluster.serve,
-    cluster.snapshot,
+    running.demo,
+    running.serve,
+    saving.snapshot,
     incidents.investigate,
     incidents.incidents,
     incidents.learn,
@@ -43,7 +52,7 @@ for _command in (
     questions.mcp,
     catalog.kb,
     doctor.doctor,
-    state.backup,
+    saving.backup,
     evaluation.evaluate,
 ):
     main.add_command(_command)

@@ -1,5 +1,7 @@
 """`runlore kb`: start, check and read a catalog."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -36,6 +38,7 @@ async def init(options: Options, folder: Path, empty: bool) -> None:
     started = await start_catalog(folder, with_playbooks=not empty)
     done = f"Wrote {len(started.written)} files in {folder}"
     done += ", and committed them." if started.committed else ". Review and commit them."
+    done = done if started.written else f"{folder} has every file already."
     options.show(
         {"path": str(folder), **asdict(started)}, lambda: f"{done}\nUse it with --kb {folder}"
     )
@@ -55,12 +58,11 @@ async def validate(options: Options, folder: Path, strict: bool) -> int:
     problems = sorted(catalog.problems + check_catalog(catalog.entries))
     for problem in problems:
         level = "error" if problem.is_error else "warning"
-        if options.as_json:
-            options.show({"path": problem.path, "level": level, "message": problem.message}, str)
+        options.emit({"path": problem.path, "level": level, "message": problem.message})
         click.echo(f"{problem.path}: {level}: {problem.message}", err=True)
     errors = sum(problem.is_error for problem in problems)
-    totals = {"entries": len(catalog.entries), "errors": errors, "warnings": len(problems) - errors}
-    options.show(totals, lambda: ", ".join(f"{name}: {n}" for name, n in totals.items()))
+    warnings = len(problems) - errors
+    _show_totals(options, entries=len(catalog.entries), errors=errors, warnings=warnings)
     return int(bool(errors or (strict and problems)))
 
 
@@ -70,11 +72,8 @@ async def validate(options: Options, folder: Path, strict: bool) -> int:
 @command
 async def search(options: Options, words: tuple[str, ...], limit: int) -> None:
     """Find entries by their words, and with embeddings by their meaning, best first."""
-    catalog = await _open(options)
-    try:
+    async with _opened(options) as catalog:
         hits = await catalog.search(" ".join(words), limit)
-    finally:
-        await catalog.close()
     for entry, score in hits:
         found = {"path": entry.path, "title": entry.title, "score": round(score, 4)}
         options.show(found, partial("{score:7.2f}  {path}  {title}".format, **found))
@@ -86,15 +85,11 @@ async def search(options: Options, words: tuple[str, ...], limit: int) -> None:
 @command
 async def embed(options: Options) -> None:
     """Embed the entries that are new or changed, however long it takes."""
-    catalog = await _open(options)
-    if catalog.meanings is None:
-        raise InputError("no embedding model is set; set model.embeddings.base_url and .model")
-    try:
+    async with _opened(options) as catalog:
+        if catalog.meanings is None:
+            raise InputError("no embedding model is set; set model.embeddings.base_url and .model")
         embedded = await catalog.meanings.fill(catalog.index)
-    finally:
-        await catalog.close()
-    totals = {"entries": len(catalog.index.entries), "embedded": embedded}
-    options.show(totals, lambda: ", ".join(f"{name}: {n}" for name, n in totals.items()))
+    _show_totals(options, entries=len(catalog.index.entries), embedded=embedded)
 
 
 @kb.command()
@@ -105,9 +100,9 @@ async def show(options: Options, path: str) -> None:
     from runlore.domain.redaction import redact_whole
     from runlore.store.schema import to_json
 
-    catalog = await _open(options)
-    entry = catalog.entry_at(path)
-    text = await catalog.text_of(entry)
+    async with _opened(options) as catalog:
+        entry = catalog.entry_at(path)
+        text = await catalog.text_of(entry)
     options.show(to_json(entry) | {"identity": entry.identity}, lambda: redact_whole(text))
 
 
@@ -142,11 +137,20 @@ async def trust(options: Options) -> None:
         options.say(unused_entries(unused))
 
 
-async def _open(options: Options) -> "Catalog":
+def _show_totals(options: Options, **totals: int) -> None:
+    options.show(totals, lambda: ", ".join(f"{name}: {n}" for name, n in totals.items()))
+
+
+@asynccontextmanager
+async def _opened(options: Options) -> AsyncIterator["Catalog"]:
     from runlore.app.catalog import open_catalog
     from runlore.telemetry.metrics import Metrics
 
-    return _required(await open_catalog(options.settings(), Metrics()))
+    catalog = await open_catalog(options.settings(), Metrics())
+    try:
+        yield _required(catalog)
+    finally:
+        await catalog.close()
 
 
 def _required(catalog: "Catalog") -> "Catalog":

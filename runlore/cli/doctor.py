@@ -13,7 +13,7 @@ from runlore.cli.options import Options, command
 @command
 async def doctor(options: Options, namespace: str) -> int:
     """Check the config, the permissions and each integration. It changes nothing."""
-    from runlore.cli.views.runs import check_result
+    from runlore.cli.views.doctor import check_result
     from runlore.doctor import examine
     from runlore.doctor.checks import Status
     from runlore.domain.text import plural

@@ -17,7 +17,7 @@ from runlore.cli.options import Options, command
 @command
 async def evaluate(options: Options, folder: Path, replay: bool) -> int:
     """Score the scenarios under DIR. Exits with 1 if any misses its expectation."""
-    from runlore.cli.views.runs import evaluation_summary, scenario_result
+    from runlore.cli.views.evaluation import evaluation_summary, scenario_result
     from runlore.evaluation import runs
     from runlore.evaluation.scenarios import find_scenarios
 

@@ -35,11 +35,13 @@ async def investigate(options: Options, alert: str, no_memory: bool, compare: bo
     from runlore.cli.views.verdicts import comparison, verdict
 
     async with open_pipeline(options.settings(), memory=not no_memory) as pipeline:
-        reports = await pipeline.answer(await _read_alerts(pipeline, alert))
+        answer = pipeline.answer_anew if no_memory else pipeline.answer
+        reports = await answer(await _read_alerts(pipeline, alert))
         without_memory = pipeline.comparer.without_memory
         for report in reports:
-            if no_memory and (report["entry"] or report["look_alikes"] or report["related"]):
-                report = await without_memory(report["incident"])  # it was answered before
+            remembers = report["entry"] or report["look_alikes"] or report["related"]
+            if no_memory and (remembers or not report["source"]):
+                report = await without_memory(report["incident"])  # it was opened before
             options.show(report, partial(verdict, report))
             if compare:
                 blank = await without_memory(report["incident"]) | {"memory": False}
@@ -68,8 +70,8 @@ async def incidents(options: Options, incident: str | None, limit: int) -> None:
             options.show(report, partial(verdict_with_trace, report))
             return
         listed, total = await database.read(reports.page, limit)
-    for report in listed if options.as_json else ():
-        options.show(report, str)
+    for report in listed:
+        options.emit(report)
     options.say(incident_table(listed, total))
 
 

@@ -79,10 +79,14 @@ class Options:
         return Console(markup=False, highlight=False, emoji=False, width=width)
 
     def show(self, data: Mapping[str, Any], render: Callable[[], "RenderableType"]) -> None:
+        self.emit(data)
+        if not self.as_json:
+            self.say(render())
+
+    def emit(self, data: Mapping[str, Any]) -> None:
+        """For programs only."""
         if self.as_json:
             click.echo(json.dumps(data))
-        else:
-            self.say(render())
 
     def say(self, text: "RenderableType") -> None:
         """For people only. Under --json it goes to standard error, if it is plain text."""

@@ -3,6 +3,7 @@
 import os
 import re
 from datetime import time, timedelta
+from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -61,6 +62,13 @@ def _time_of_day(value: Any) -> time:
     return time(int(found[1]), int(found[2]))
 
 
+def _expanded(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError(f"{path.parts[0]} is no known home folder; write the whole path") from None
+
+
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
@@ -75,6 +83,7 @@ Interval = Annotated[Duration, AfterValidator(_positive)]
 TimeOfDay = Annotated[time, BeforeValidator(_time_of_day)]
 EnvName = Annotated[str, AfterValidator(_variable_name)]
 Url = Annotated[str, AfterValidator(_http_url)]
+Location = Annotated[Path, AfterValidator(_expanded)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Share = Annotated[float, Field(ge=0, le=1)]
 AnyCase = BeforeValidator(_lowered)

@@ -4,11 +4,10 @@ A provider is any word, so that a values file that names one we lack still loads
 """
 
 from datetime import timedelta
-from pathlib import Path
 from typing import Annotated
 
 from runlore.config.backends import Backend
-from runlore.config.fields import AnyCase, Interval, Names, Section
+from runlore.config.fields import AnyCase, Interval, Location, Names, Section
 
 Provider = Annotated[str | None, AnyCase]
 
@@ -16,7 +15,7 @@ Provider = Annotated[str | None, AnyCase]
 class Hubble(Section):
     url: str | None = None
     tls: bool = False
-    ca_file: Path | None = None
+    ca_file: Location | None = None
     server_name: str | None = None
 
 

@@ -1,5 +1,6 @@
 """Keys of the Go RunLore that have no meaning here. Each loads, with one warning."""
 
+import difflib
 from typing import Any
 
 from runlore.config.actions import Actions, AllowedActions
@@ -8,9 +9,9 @@ from runlore.config.settings import InstantRecall
 from runlore.domain.documents import dig_map
 
 WHAT_APPLIES = {
-    "gitops.mirror": "no repository mirror is kept",
+    "gitops.mirror": "the repositories in gitops.repos are always copied to the state folder",
     "sources.custom": "post Alertmanager's format to /webhook/alertmanager instead",
-    "source_repos": "only the catalog's repository is read",
+    "source_repos": "list the repositories to read diffs from in gitops.repos",
     "triggers.incidents.cancel_queued_on_resolve": "a resolved incident never reaches the model",
     "investigation.compaction": "the prompt is always kept within the budget",
     "investigation.recurrence_cooldown": "a relapse with unchanged signals calls no model",
@@ -30,26 +31,27 @@ WHAT_APPLIES = {
     "network.aws": "Hubble is the only network provider",
     "network.gcp": "Hubble is the only network provider",
     "mcp.require_allowlist": "only the tools listed for a server are ever allowed",
-    "leader_election": "work is claimed from the database",
+    "leader_election": "replicas that share database.url_env choose a leader; see lease",
     "telemetry": "metrics are always served at /metrics",
 }
 
-# Sections in which every key that we do not know is one of theirs.
+# Sections in which a key that we do not know is one of theirs, unless it is ours misspelt.
 THE_REST_OF: dict[str, tuple[type[Section], str]] = {
     "catalog.instant_recall": (InstantRecall, "evidence decides a recall, not a score"),
     "actions": (Actions, "nothing runs without a person's approval"),
     "actions.allow": (AllowedActions, "nothing runs without a person's approval"),
 }
+# A letter or two amiss. A misspelt `protected_namespaces` that loaded would protect nothing.
+_TYPO = 0.85
 
 
 def drop_legacy_keys(tree: dict[str, Any]) -> list[str]:
     """Remove them from `tree`, and return a warning for each."""
     ignored = dict(WHAT_APPLIES)
     for path, (section, instead) in THE_REST_OF.items():
-        unknown = (
-            key for key in dig_map(tree, *path.split(".")) if key not in section.model_fields
-        )
-        ignored |= {f"{path}.{key}": instead for key in unknown}
+        for key in dig_map(tree, *path.split(".")):
+            if not difflib.get_close_matches(str(key).lower(), section.model_fields, cutoff=_TYPO):
+                ignored[f"{path}.{key}"] = instead
     warnings = []
     for path, instead in ignored.items():
         *parents, key = path.split(".")
@@ -57,7 +59,7 @@ def drop_legacy_keys(tree: dict[str, Any]) -> list[str]:
         if key in parent:
             del parent[key]
             warnings.append(f"{path} is ignored: {instead}")
-    if dig_map(tree, "actions").get("mode") == "auto":
+    if str(dig_map(tree, "actions").get("mode")).lower() == "auto":
         tree["actions"]["mode"] = "approve"
         warnings.append("actions.mode: auto is read as approve: a person approves every action")
     return warnings

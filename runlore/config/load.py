@@ -71,7 +71,11 @@ def _explain(error: ErrorDetails) -> str:
             return f"{key} is not a setting; did you mean {meant}?"
         return f"{key} is not a setting; the keys here are: {', '.join(known) or 'none'}"
     if error["type"] == "model_type":
-        return f"{key}: must be a mapping with keys among: {', '.join(_keys_under(error['loc']))}"
+        known = _keys_under(error["loc"])
+        wanted = f"a mapping with keys among: {', '.join(known)}" if known else "{}, or left out"
+        return f"{key}: must be {wanted}"
+    if error["type"] == "tuple_type":
+        return f"{key}: must be a list, such as [a, b]"
     return f"{key}: {error['msg'].removeprefix('Value error, ')}"
 
 

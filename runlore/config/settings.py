@@ -1,7 +1,6 @@
-"""The config tree. docs/configuration.md explains each key."""
+"""The config tree. docs/configuration.md explains each key, or leads to the page that does."""
 
 from datetime import time, timedelta
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
@@ -13,6 +12,7 @@ from runlore.config.fields import (
     Duration,
     EnvName,
     Interval,
+    Location,
     Names,
     Section,
     Share,
@@ -47,8 +47,8 @@ class Limits(Section):
 
 
 class Kubernetes(Section):
-    snapshot: Path | None = None
-    kubeconfig: Path | None = None
+    snapshot: Location | None = None
+    kubeconfig: Location | None = None
     context: str | None = None
     cluster_name: str | None = None
     timeout: Interval = timedelta(seconds=10)
@@ -149,7 +149,7 @@ class GitRemote(Section):
 
 class Commons(GitRemote):
     ref: str | None = None
-    dir: Path | None = None
+    dir: Location | None = None
     interval: Interval = timedelta(hours=24)
 
 
@@ -160,7 +160,7 @@ class InstantRecall(Section):
 
 
 class CatalogSettings(Section):
-    dir: Path | None = None
+    dir: Location | None = None
     git: GitRemote = GitRemote()
     commons: Commons = Commons()
     instant_recall: InstantRecall = InstantRecall()

@@ -1,12 +1,11 @@
 """Where state is kept and for how long, and how replicas that share it choose a leader."""
 
 from datetime import timedelta
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from runlore.config.fields import Duration, EnvName, Interval, Section
+from runlore.config.fields import Duration, EnvName, Interval, Location, Section
 
 # A leader's round is two calls and a pause, and the next round must end before its Lease does.
 LEASE_SHARE = 5
@@ -18,7 +17,7 @@ def _off_is_zero(value: Any) -> Any:
 
 
 class Database(Section):
-    dir: Path | None = None
+    dir: Location | None = None
     url_env: EnvName | None = None
     retention: Annotated[Duration, BeforeValidator(_off_is_zero)] = timedelta(days=90)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from runlore.app.sources import open_sources
 from runlore.clients.kubernetes.connect import connect
 from runlore.config.settings import Settings
-from runlore.doctor import actions, cluster, delivery, embeddings, knowledge, model, own, sources
+from runlore.doctor import actions, cluster, daemon, delivery, embeddings, knowledge, model, sources
 from runlore.doctor.checks import Result
 from runlore.domain.time import utc_now
 
@@ -29,9 +29,9 @@ async def examine(
         kubernetes = await connect(settings.kubernetes, utc_now)
         stack.push_async_callback(kubernetes.close)
         checks = [
-            *own.checks(settings, warnings, stack),
+            *daemon.checks(settings, warnings, stack),
             *cluster.checks(settings, kubernetes, namespace),
-            *sources.checks(elsewhere, await open_sources(elsewhere, kubernetes, stack)),
+            *sources.checks(await open_sources(elsewhere, kubernetes, stack)),
             *model.checks(settings.model),
             *embeddings.checks(settings.model.embeddings),
             *knowledge.checks(elsewhere, stack),

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -37,12 +38,12 @@ class Routes:
         )
         gauges = Gauges(self.pipeline)
         app.on_cleanup.append(lambda _: gauges.close())
+        for trigger, door in self.webhooks:
+            # One payload at a time, since threads that vie for the interpreter only add work.
+            receive = partial(self._webhook, trigger, door, ThreadPoolExecutor(1, trigger.name))
+            app.router.add_post(f"/webhook/{trigger.name}", receive)
         app.add_routes(
             [
-                *(
-                    web.post(f"/webhook/{trigger.name}", partial(self._webhook, trigger, door))
-                    for trigger, door in self.webhooks
-                ),
                 web.get("/api/incidents", self._incidents),
                 web.get("/api/incidents/{id}", self._incident),
                 web.get("/healthz", self._alive),
@@ -52,7 +53,9 @@ class Routes:
         )
         return app
 
-    async def _webhook(self, trigger: Trigger, door: Door, request: web.Request) -> web.Response:
+    async def _webhook(
+        self, trigger: Trigger, door: Door, parser: Executor, request: web.Request
+    ) -> web.Response:
         limits = self.pipeline.context.settings.limits
         reject = partial(self._reject, trigger.name)
         too_large = f"the request is larger than limits.request_bytes ({limits.request_bytes})"
@@ -64,8 +67,10 @@ class Routes:
             body = await request.read()
             if door.signature and (reason := await asyncio.to_thread(door.refusal, request, body)):
                 return reject(401, reason)
-            payload = await asyncio.to_thread(trigger.parse, body, request.headers, limits)
-            await self.pipeline.intake.accept(payload.alerts)
+            with self.pipeline.context.precedence.sender_waiting():
+                parsing = parser.submit(trigger.parse, body, request.headers, limits)
+                payload = await asyncio.wrap_future(parsing)
+                await self.pipeline.intake.accept(payload.alerts)
             await self.pipeline.preflight.note_applied(payload.applied)
         except web.HTTPRequestEntityTooLarge:
             return reject(413, too_large)

@@ -9,7 +9,7 @@ import yaml
 from runlore.clients.kubernetes.gitops_kinds import MANAGERS_BY_ENGINE, QUALIFIED
 from runlore.clients.kubernetes.kinds import BUILT_IN
 from runlore.config.load import load_settings
-from tests.chart.helm import CHART, EXAMPLE, REFERENCE, SHARED
+from tests.chart.helm import CHART, EXAMPLE, REFERENCE, SHARED, RefusedError
 from tests.rig.gitops import CRD
 from tests.rig.processes import wait_for
 
@@ -81,6 +81,12 @@ def test_the_volume_outlives_an_uninstall_and_the_next_install_takes_it(release,
     release.install()
     after = get("pvc", "runlore-state")["metadata"]
     assert (after["uid"], after.get("deletionTimestamp")) == (before, None)
+
+
+def test_naming_the_generated_tokens_as_your_own_does_not_delete_them(release):
+    release.install()
+    with pytest.raises(RefusedError, match="would now delete"):
+        release.upgrade({"existingSecret": "runlore-tokens"})
 
 
 def test_a_change_of_config_makes_a_new_pod_and_no_change_makes_none(release, get):

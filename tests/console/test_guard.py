@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from runlore.web.console import session
+from runlore.web.console.throttle import GUESSES, WINDOW_SECONDS, Throttle
 from tests.console.client import TOKEN, visiting
 from tests.support.world import World
 
@@ -44,6 +45,32 @@ async def test_a_session_holds_in_another_process_until_the_token_changes_or_it_
     assert await status(TOKEN, cookie.replace("=", "=x", 1)) == 401
     monkeypatch.setattr(session, "LASTS", timedelta())
     assert await status(TOKEN) == 401
+
+
+async def test_guesses_are_throttled_and_a_stale_token_or_a_live_session_is_not(lore):
+    async def status(client, token):
+        return (await client.get("/", headers={"Authorization": f"Bearer {token}"})).status
+
+    async with visiting(lore, TOKEN) as client:
+        assert {await status(client, "stale") for _ in range(2 * GUESSES)} == {401}
+        cookie = (await log_in(client)).headers["Set-Cookie"].partition(";")[0]
+        client.http.session.cookie_jar.clear()
+        for guess in range(GUESSES - 1):
+            await client.post("/login", {"token": f"guess-{guess}"})
+        page = await log_in(client)
+        assert (page.status, "Too many wrong tokens" in page.text) == (429, True)
+        assert await status(client, TOKEN) == 429
+        assert (await client.get("/", headers={"Cookie": cookie})).status == 200
+
+
+def test_a_throttle_is_for_one_address_and_ends():
+    now = 0
+    throttle = Throttle(lambda: now)
+    for guess in range(GUESSES):
+        throttle.note_wrong("a", str(guess))
+    assert (throttle.wait_for("a"), throttle.wait_for("b")) == (WINDOW_SECONDS, 0)
+    now += WINDOW_SECONDS
+    assert throttle.wait_for("a") == 0
 
 
 async def test_the_cookie_is_kept_from_scripts_and_behind_https_from_plain_http(lore):

@@ -8,6 +8,7 @@ from aiohttp import web
 from sqlalchemy import Connection
 
 from runlore.domain.entries import Entry
+from runlore.domain.rules import describe
 from runlore.memory.catalog import Catalog
 from runlore.memory.trust import MEANINGS, PRIOR, Move
 from runlore.store import ledger
@@ -45,6 +46,7 @@ async def entry(visit: Visit) -> web.Response:
     return await visit.page(
         "entry",
         entry=found,
+        rule=describe(found.rule),
         paths=known,
         trust=trust,
         moves=moves,

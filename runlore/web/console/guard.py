@@ -8,7 +8,7 @@ import hmac
 import re
 import secrets
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from urllib.parse import parse_qsl
 
@@ -21,6 +21,7 @@ from runlore.domain.text import printable
 from runlore.pipeline.pipeline import Pipeline
 from runlore.web.access import Gate
 from runlore.web.console import session
+from runlore.web.console.throttle import Throttle
 from runlore.web.console.visit import Visit, see_other
 
 log = structlog.get_logger()
@@ -48,6 +49,7 @@ _HEADERS = {
 class Guard:
     pipeline: Pipeline
     gate: Gate
+    _throttle: Throttle = field(default_factory=Throttle)
 
     async def admit(self, page: Page, request: web.Request) -> web.Response:
         key = request.cookies.get(_FORM_KEY, "")
@@ -66,7 +68,7 @@ class Guard:
         request, token = visit.request, self.gate.token
         if token is None and (reason := self.gate.refusal(request)):
             return await visit.page("shut", 401 if self.gate.shut else 403, problem=reason)
-        has_bearer = token is not None and not self.gate.refusal(request)
+        has_bearer = token is not None and self._has_bearer(request)
         if token:
             visit.has_session = session.is_live(token, request.cookies.get(_SESSION, ""))
         if request.method == "POST":
@@ -80,28 +82,44 @@ class Guard:
             return response
         if token is None or has_bearer or visit.has_session:
             return await page(visit)
-        return await _log_in(page, visit, token)
+        return await self._log_in(page, visit, token)
+
+    def _has_bearer(self, request: web.Request) -> bool:
+        given = request.headers.get("Authorization")
+        return given is not None and self._accepts(request, given, not self.gate.refusal(request))
+
+    async def _log_in(self, page: Page, visit: Visit, token: str) -> web.Response:
+        """Any form may bring the token, so that one sent after its session ended is not lost."""
+        request, given = visit.request, visit.form.popall("token", [None])[0]
+        if given is not None and self._accepts(request, given, _is_same(given.strip(), token)):
+            visit.has_session = True
+            response = await page(visit)
+            _set_cookie(request, response, _SESSION, session.start(token), session.LASTS)
+            return response
+        wait = self._throttle.wait_for(request.remote or "")
+        response = await visit.page(
+            "login", 429 if wait else 401, is_wrong=given is not None, wait=wait
+        )
+        response.headers.update(
+            {"Retry-After": str(wait)} if wait else {"WWW-Authenticate": "Bearer"}
+        )
+        return response
+
+    def _accepts(self, request: web.Request, given: str, is_right: bool) -> bool:
+        """While an address must wait, the right token is refused too, or guessing would go on."""
+        address = request.remote or ""
+        if self._throttle.wait_for(address):
+            return False
+        if not is_right:
+            log.warning("console login refused", peer=address)
+            self._throttle.note_wrong(address, given)
+        return is_right
 
 
 async def logged_in(visit: Visit) -> web.Response:
     """On to the page that was asked for, if it is one of ours."""
     wanted = visit.form.get("next", "")
     return see_other(wanted if _OWN_PATH.fullmatch(wanted) else "/")
-
-
-async def _log_in(page: Page, visit: Visit, token: str) -> web.Response:
-    """Any form may bring the token, so that one sent after its session ended is not lost."""
-    given = visit.form.popall("token", [None])[0]
-    if given is None or not _is_same(given.strip(), token):
-        if given is not None:
-            log.warning("console login refused", peer=visit.request.remote)
-        response = await visit.page("login", 401, is_wrong=given is not None)
-        response.headers["WWW-Authenticate"] = "Bearer"
-        return response
-    visit.has_session = True
-    response = await page(visit)
-    _set_cookie(visit.request, response, _SESSION, session.start(token), session.LASTS)
-    return response
 
 
 def _is_cross_site(request: web.Request) -> bool:

@@ -74,14 +74,8 @@ async def submit(visit: Visit) -> web.Response:
         preview = await visit.pipeline.preview(name, lesson)
         if shown == (digest := _digest(preview)):
             learned, review = await visit.pipeline.learn(name, lesson)
-            done = (
-                "held"
-                if learned.is_held
-                else "proposed"
-                if review.branch or review.url
-                else "known"
-            )
-            return see_other(f"/incidents/{name}?done={done}")
+            done = "proposed" if review.branch or review.url else "known"
+            return see_other(f"/incidents/{name}?done={'held' if learned.is_held else done}")
     except RunLoreError as error:
         return await visit.failure("postmortem", error, report=report, sheet=sheet)
     return await visit.page(

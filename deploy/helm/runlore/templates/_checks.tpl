@@ -10,6 +10,12 @@
 {{- if and .Values.rbac.create (eq (include "runlore.serviceAccount" .) "default") }}
   {{- fail "serviceAccount.name is empty or `default`, and every pod of the namespace would get RunLore's rights; name an account of its own" }}
 {{- end }}
+{{- if eq (toString .Values.existingSecret) (print (include "runlore.fullname" .) "-tokens") }}
+  {{- $stored := lookup "v1" "Secret" .Release.Namespace .Values.existingSecret }}
+  {{- if eq (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $stored) .Release.Name }}
+    {{- fail (printf "existingSecret is %s, which this release generated and would now delete; remove existingSecret, or copy the tokens to a Secret of another name" .Values.existingSecret) }}
+  {{- end }}
+{{- end }}
 {{- range .Values.rbac.customResources }}
   {{- range .apiGroups }}
     {{- if not (regexMatch `^[a-z0-9-]+(\.[a-z0-9-]+)+$` .) }}

@@ -1,8 +1,7 @@
-"""Commands that run the whole: the daemon, the demo, and saving a cluster to files."""
+"""Commands that run the whole: the daemon and the demo."""
 
-from dataclasses import asdict
+import gc
 from functools import partial
-from pathlib import Path
 
 import click
 
@@ -15,37 +14,12 @@ from runlore.domain.errors import InputError
 @command
 async def serve(options: Options, listen: str | None) -> None:
     """Run the daemon."""
+    gc.disable()  # nothing that is imported is garbage
     from runlore.app import daemon
 
+    gc.freeze()
+    gc.enable()
     await daemon.serve(options.settings({"server.listen": listen}, daemon=True))
-
-
-@click.command()
-@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), metavar="DIR")
-@click.option(
-    "-n", "--namespace", "namespaces", multiple=True, required=True, help="May be repeated."
-)
-@command
-async def snapshot(options: Options, folder: Path, namespaces: tuple[str, ...]) -> None:
-    """Save a redacted snapshot of the cluster, to use with --snapshot."""
-    import asyncio
-
-    from runlore.clients.kubernetes.connect import connect
-    from runlore.collectors.kubernetes.export import save_snapshot
-    from runlore.domain.time import utc_now
-
-    if await asyncio.to_thread(lambda: any(folder.glob("*"))):
-        raise InputError(
-            f"{folder}: is not empty, and old files would mix with new; choose another"
-        )
-    cluster = await connect(options.settings().kubernetes, utc_now)
-    try:
-        saved = await save_snapshot(cluster, folder, namespaces)
-    finally:
-        await cluster.close()
-    lines = [f"Saved {saved.objects} objects and {saved.logs} logs in {folder}."]
-    lines += [f"Not saved: {gap}" for gap in saved.gaps]
-    options.show({"path": str(folder), **asdict(saved)}, lambda: "\n".join(lines))
 
 
 @click.command()
@@ -54,7 +28,7 @@ async def snapshot(options: Options, folder: Path, namespaces: tuple[str, ...]) 
 @command
 async def demo(options: Options, serves: bool, listen: str | None) -> None:
     """Run the whole loop on shipped snapshots. No cluster, key or network."""
-    from runlore.cli.views.runs import demo_beat
+    from runlore.cli.views.demo import demo_beat
     from runlore.demo import NEXT_STEPS, Beat, run_demo, set_stage
 
     def show(beat: Beat) -> None:

@@ -1,4 +1,4 @@
-"""What is RunLore's own: its settings, the tokens of its routes, and its PostgreSQL."""
+"""What the daemon itself needs: its settings, the tokens of its routes, and its PostgreSQL."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
@@ -52,4 +52,4 @@ async def _postgres(settings: Settings) -> str:
 async def _trigger(name: str, settings: Settings, stack: AsyncExitStack) -> str:
     trigger = PluginTrigger(name, load_plugin("triggers", name, settings.plugins.triggers[name]))
     stack.push_async_callback(trigger.close)
-    return str(await trigger.adapter.check())
+    return await trigger.check()

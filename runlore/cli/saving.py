@@ -1,0 +1,59 @@
+"""Commands that save to files: the cluster, and the database."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from runlore.cli.options import Options, command
+from runlore.domain.errors import InputError
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), metavar="DIR")
+@click.option(
+    "-n", "--namespace", "namespaces", multiple=True, required=True, help="May be repeated."
+)
+@command
+async def snapshot(options: Options, folder: Path, namespaces: tuple[str, ...]) -> None:
+    """Save a redacted snapshot of the cluster, to use with --snapshot."""
+    import asyncio
+
+    from runlore.clients.kubernetes.connect import connect
+    from runlore.collectors.kubernetes.export import save_snapshot
+    from runlore.domain.time import utc_now
+
+    if await asyncio.to_thread(lambda: any(folder.glob("*"))):
+        raise InputError(
+            f"{folder}: is not empty, and old files would mix with new; choose another"
+        )
+    cluster = await connect(options.settings().kubernetes, utc_now)
+    try:
+        saved = await save_snapshot(cluster, folder, namespaces)
+    finally:
+        await cluster.close()
+    lines = [f"Saved {saved.objects} objects and {saved.logs} logs in {folder}."]
+    lines += [f"Not saved: {gap}" for gap in saved.gaps]
+    options.show({"path": str(folder), **asdict(saved)}, lambda: "\n".join(lines))
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path, allow_dash=True, readable=False))
+@command
+async def backup(options: Options, file: Path) -> None:
+    """Copy the SQLite database, even while it is in use. FILE may be - for standard output."""
+    from runlore.app.state import back_up, back_up_to_stream
+
+    settings = options.settings()
+    if file != Path("-"):
+        back_up(settings, file)
+        options.show({"path": str(file)}, lambda: f"Wrote {file}")
+    elif options.as_json:
+        raise InputError("--json and - both want standard output; leave one out")
+    elif sys.stdout.isatty():
+        raise InputError(
+            "a terminal would damage the copy; redirect it to a file, and give kubectl exec no -t"
+        )
+    else:
+        back_up_to_stream(settings, sys.stdout.buffer)
