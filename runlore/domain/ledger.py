@@ -47,3 +47,8 @@ def live_votes(facts: Iterable[Fact]) -> dict[tuple[str, int], int]:
             if fact.data["vote"]:
                 votes[fact.actor, fact.answer] = fact.data["vote"]
     return votes
+
+
+def voted_down(facts: Iterable[Fact]) -> set[int]:
+    """The answers that have a standing 👎."""
+    return {answer for (_, answer), vote in live_votes(facts).items() if vote < 0}

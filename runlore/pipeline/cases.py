@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from runlore.domain.alerts import PERSON, Alert
-from runlore.domain.ledger import live_votes
+from runlore.domain.ledger import live_votes, voted_down
 from runlore.store import answers, episodes, incidents, ledger
 from runlore.store.answers import Answer
 from runlore.store.incidents import Incident
@@ -37,8 +37,8 @@ def load(connection: Connection, number: int) -> Case:
     alerts = episodes.alerts_of(connection, incident.id, _MAX_ALERTS)
     # The first tells the cluster and the route, and a question has neither.
     alerts.sort(key=lambda alert: alert.trigger == PERSON)
-    votes = live_votes(ledger.of_incidents(connection, [incident.id]))
-    downvoted = sorted({answer for (_, answer), vote in votes.items() if vote < 0})
+    facts = ledger.of_incidents(connection, [incident.id])
+    votes, downvoted = live_votes(facts), sorted(voted_down(facts))
     return Case(
         incident=incident,
         alerts=tuple([alert for alert in alerts if alert.firing] or alerts),

@@ -8,7 +8,7 @@ import structlog
 from sqlalchemy import Connection
 
 from runlore.actions.aiming import subject_of
-from runlore.domain.ledger import Fact, Happening, live_votes
+from runlore.domain.ledger import Fact, Happening, voted_down
 from runlore.domain.offers import LIVE, Offer, Stage
 from runlore.domain.operations import Operation
 from runlore.domain.redaction import redact
@@ -120,8 +120,7 @@ def why_withdrawn(connection: Connection, offer: Offer) -> str | None:
         return "the incident has resolved"
     if relapses_of(connection, incident.id) > offer.relapses:
         return "the incident has fired again after a resolve"
-    votes = live_votes(ledger.of_incidents(connection, [incident.id]))
-    if any(answer == offer.answer and vote < 0 for (_, answer), vote in votes.items()):
+    if offer.answer in voted_down(ledger.of_incidents(connection, [incident.id])):
         return "its answer was voted down"
     steps = answers.verdicts(connection, [offer.answer])[offer.answer].steps
     is_advised = any((s.operation, s.target) == (offer.operation, offer.target) for s in steps)

@@ -9,7 +9,7 @@ from functools import partial
 from sqlalchemy import Connection
 
 from runlore.domain.entries import Entry
-from runlore.domain.ledger import Fact, Happening, live_votes
+from runlore.domain.ledger import Fact, Happening, voted_down
 from runlore.domain.ports import Review
 from runlore.domain.questions import Claim, Response, Statement
 from runlore.domain.subjects import subject_of
@@ -132,15 +132,10 @@ def _incidents(connection: Connection, index: Index) -> tuple[list[Occurrence], 
     for incident in listed:
         number, verdict = incident.id, verdicts.get(incident.answer_id or 0)
         identity = _explained_by(incident, lines[number], reviews.get(number), index)
-        if verdict and _is_contested(incident, lines[number]):
+        if verdict and incident.answer_id in voted_down(lines[number]):
             verdict = replace(verdict, causes=())
         past.append(_occurrence(incident, verdict, identity, joined[number]))
     return past, total
-
-
-def _is_contested(incident: Incident, lines: Sequence[Fact]) -> bool:
-    votes = live_votes(lines).items()
-    return any(vote < 0 and answer == incident.answer_id for (_, answer), vote in votes)
 
 
 def _explained_by(
@@ -150,7 +145,7 @@ def _explained_by(
 
     An entry whose signature was added or edited since has another identity, and the same path.
     """
-    served = [] if _is_contested(incident, lines) else lines
+    served = [] if incident.answer_id in voted_down(lines) else lines
     named = [(f.identity, f.data.get("entry")) for f in served if f.answer == incident.answer_id]
     named += [(f.identity, review and review.path) for f in lines if f.what is Happening.LEARNED]
     identity, path = next((pair for pair in reversed(named) if pair[0]), (None, None))

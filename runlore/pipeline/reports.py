@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from runlore.domain.alerts import SEVERITIES
 from runlore.domain.errors import InputError
-from runlore.domain.ledger import live_votes
+from runlore.domain.ledger import live_votes, voted_down
 from runlore.domain.subjects import subject_of
 from runlore.domain.time import format_time
 from runlore.domain.verdict import Call, Source, Verdict
@@ -103,8 +103,7 @@ def _reports(
     verdicts = answers.verdicts(connection, [i.answer_id for i in listed if i.answer_id])
     counts, reviews = episodes.counts(connection, numbers), proposals.reviews(connection, numbers)
     facts = ledger.of_incidents(connection, numbers)
-    votes = live_votes(facts)
-    contested = {answer for (_, answer), vote in votes.items() if vote < 0}
+    votes, contested = live_votes(facts), voted_down(facts)
     answered = defaultdict(list)
     for fact in facts:
         answered[fact.incident].append(fact.answer)

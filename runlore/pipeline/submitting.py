@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from runlore.curation import proposing
 from runlore.curation.proposing import Plan
 from runlore.domain.errors import DeclinedError, InputError
-from runlore.domain.ledger import live_votes
+from runlore.domain.ledger import voted_down
 from runlore.domain.ports import Fate, Forge, Proposal, Pull, Review
 from runlore.domain.rules import holds
 from runlore.memory import okf
@@ -113,9 +113,8 @@ class Submitter:
         if row.origin is Origin.RETIREMENT:
             return bool(entry and (await self.memory.trusts([entry]))[row.identity].withheld)
         facts = await self.context.database.read(ledger.of_incidents, [row.incident_id])
-        contested = {answer for (_, answer), vote in live_votes(facts).items() if vote < 0}
         is_new = row.origin is Origin.SIGNATURE or entry is None
-        return is_new and row.answer_id not in contested
+        return is_new and row.answer_id not in voted_down(facts)
 
     async def _submit(self, row: Proposed, plan: Plan | None, branch: Branch) -> None:
         forge, pull = self.forge, branch.pull
