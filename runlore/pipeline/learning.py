@@ -19,8 +19,9 @@ from runlore.domain.verdict import Call
 from runlore.memory import okf
 from runlore.pipeline import cases, proposal_queue, reports, tending
 from runlore.pipeline.cases import Case
+from runlore.pipeline.composing import is_another_fault
 from runlore.pipeline.context import Context
-from runlore.pipeline.planning import Planner, is_of_another_fault
+from runlore.pipeline.planning import Planner
 from runlore.pipeline.remembering import Memory
 from runlore.store import jobs, ledger, proposals
 from runlore.store.jobs import Job
@@ -133,7 +134,7 @@ class Learner:
         live = [
             row
             for row in proposals.of_incident(connection, incident)
-            if row.is_live and not is_of_another_fault(row, plan.observation)
+            if row.is_live and not _is_of_another_fault(row, plan)
         ]
         if not live or live[-1].proposal.path in self.memory.catalog.index.by_path:
             return []
@@ -178,10 +179,16 @@ def _is_wanted(connection: Connection, case: Case, plan: Plan) -> bool:
 
 def _overrules(row: Proposed, plan: Plan) -> bool:
     """An account of this fault does, unless it only marks the steps of an entry."""
-    if row.origin is not Origin.ACCOUNT or is_of_another_fault(row, plan.observation):
+    if row.origin is not Origin.ACCOUNT:
         return False
     told = from_json(Plan, row.plan)
-    return not (told.lesson.is_borrowed and told.existing)
+    only_marks = told.lesson.is_borrowed and told.existing
+    return not (only_marks or is_another_fault(told.observation, plan.observation))
+
+
+def _is_of_another_fault(row: Proposed, plan: Plan) -> bool:
+    told = from_json(Plan, row.plan) if row.plan else None
+    return told is not None and is_another_fault(told.observation, plan.observation)
 
 
 def _placed(

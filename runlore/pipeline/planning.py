@@ -19,7 +19,7 @@ from runlore.pipeline.remembering import Memory
 from runlore.store import answers, episodes, jobs, ledger, proposals
 from runlore.store.answers import Answer
 from runlore.store.jobs import Work
-from runlore.store.proposals import Origin, Proposed, State
+from runlore.store.proposals import Origin, State
 from runlore.store.schema import from_json
 
 
@@ -52,18 +52,19 @@ class Planner:
         """The cause is that of the incident's proposal, or of the answer whose steps these are."""
         index = self.memory.catalog.index
         answer = await self._answer_marked(lesson, case, current)
+        seen = answer.observation
         for row in reversed(
             await self.context.database.read(proposals.of_incident, case.incident.id)
         ):
             earlier = from_json(Plan, row.plan)
-            if earlier.lesson.is_borrowed or is_of_another_fault(row, answer.observation):
+            if earlier.lesson.is_borrowed or is_another_fault(earlier.observation, seen):
                 continue
             stands = row.state is not State.CLOSED and row.answer_id not in case.contested
             if row.origin is Origin.ACCOUNT or stands:
                 return proposing.plan_beside(lesson, earlier, index)
         verdict = answer.verdict
         if (served := self._served_in(answer)) and not served.commons:
-            return proposing.plan_for_entry(lesson, served, answer.observation, index)
+            return proposing.plan_for_entry(lesson, served, seen, index)
         if not verdict.causes or answer in case.contested.values():
             raise InputError(
                 f"{reports.label(case.incident.id)} has no cause that stands, and an entry needs "
@@ -71,7 +72,7 @@ class Planner:
             )
         cause = verdict.causes[0]
         borrowed = replace(lesson, cause=cause.summary, cited=cause.evidence, is_borrowed=True)
-        plan = proposing.plan(borrowed, answer.observation, index)
+        plan = proposing.plan(borrowed, seen, index)
         if lesson.is_observed and not (plan.existing or served or verdict.verified):
             raise InputError("a dead end needs an entry or a verified cause; say what was wrong")
         return plan
@@ -137,7 +138,3 @@ class Planner:
         if verdict.source is not Source.INVESTIGATION or not verdict.causes:
             return answer.identity
         return proposing.plan(lessons.from_finding(verdict), answer.observation, index).identity
-
-
-def is_of_another_fault(row: Proposed, seen: Observation) -> bool:
-    return bool(row.plan) and is_another_fault(from_json(Plan, row.plan).observation, seen)
