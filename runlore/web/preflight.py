@@ -76,8 +76,8 @@ class PreflightRoutes:
     async def _conclude(self, request: web.Request) -> Any:
         failed, cause = await asyncio.to_thread(read_outcome, await self._body(request))
         key = request.match_info["id"]
-        await self.preflight.context.commit(recording.report_outcome, key, failed, cause)
-        return await self.preflight.show(key)
+        taker = await self.preflight.context.commit(recording.report_outcome, key, failed, cause)
+        return await self.preflight.show(taker)
 
     async def _show(self, request: web.Request) -> Any:
         return await self.preflight.show(request.match_info["id"])

@@ -192,3 +192,12 @@ async def test_a_rollback_is_known_without_its_repository(lore, kept):
     await deploy(lore, bad, -18)
     await meet(lore, flux(*[(good, 9000)] * kept, (bad, 18), (good, 2)))
     assert (await outcomes(lore))[good] is False
+
+
+async def test_an_outcome_for_a_pull_request_goes_to_the_commit_that_brought_it(lore):
+    await rate(lore, to_orders("pr-12", -60))
+    async with lore.open() as pipeline:
+        record = Record(read_change(to_orders("commit", -17)))
+        await pipeline.context.commit(recording.report, record, "pr-12")
+        await pipeline.context.commit(recording.report_outcome, "pr-12", True, "")
+    assert await outcomes(lore) == {"commit": True}

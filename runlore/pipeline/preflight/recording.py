@@ -14,6 +14,8 @@ from runlore.store import deploys, notes
 from runlore.store.deploys import Row
 
 OWNER = "preflight"
+# Notes from the id that a change was rated under to the one that it went out under.
+_WENT_OUT_AS = "preflight/went-out-as"
 # The reports that one transaction takes.
 BATCH = 200
 # CI may report a deploy only when its rollout has ended.
@@ -41,6 +43,8 @@ def report(
     change = record.change
     row = deploys.find(connection, change.id)
     rated = deploys.find(connection, rated_as) if rated_as else None
+    if rated and not rated.is_applied and rated_as != change.id:
+        notes.put(connection, _WENT_OUT_AS, rated_as, change.id)
     is_new = row is None or not row.is_applied
     row = row or Row(change)
     at = change.at if is_timed or is_new else row.change.at
@@ -80,10 +84,14 @@ def report_all(connection: Connection, records: Sequence[Record]) -> None:
         report(connection, record)
 
 
-def report_outcome(connection: Connection, key: str, failed: bool, cause: str) -> None:
+def report_outcome(connection: Connection, key: str, failed: bool, cause: str) -> str:
+    """The id of the change that takes it: for a pull request, the commit that brought it."""
     if (row := deploys.find(connection, key)) is None:
         raise UnknownChangeError(key)
+    if not row.is_applied and (successor := notes.get(connection, _WENT_OUT_AS, key)):
+        row = deploys.find(connection, successor) or row
     deploys.put(connection, replace(row, is_applied=True, reported=failed, cause=cause))
+    return row.change.id
 
 
 def note_applied(
