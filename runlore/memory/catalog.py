@@ -24,6 +24,8 @@ log = structlog.get_logger()
 
 # How long an answer waits for a re-index before it uses the old one.
 _CATCH_UP_SECONDS = 1
+# The same, when a remote has to be fetched first.
+_FETCH_SECONDS = 5
 # After a failed sync, however long the interval is.
 _RETRY = timedelta(seconds=30)
 # Further down BM25's list, a rank adds next to nothing to a fused score.
@@ -52,7 +54,7 @@ class Catalog:
         self._failures: dict[Folder, str] = {}
         self._busy = {shelf.folder: asyncio.Lock() for shelf in shelves}
         self._indexing = asyncio.Lock()
-        self._catching_up: asyncio.Future[list[None]] | None = None
+        self._catching_up: dict[bool, asyncio.Future[list[None]]] = {}
 
     @property
     def problems(self) -> list[Problem]:
@@ -110,13 +112,14 @@ class Catalog:
                 min(shelf.interval, _RETRY if failed else shelf.interval).total_seconds()
             )
 
-    async def catch_up(self) -> None:
-        """Pick up an entry that was merged into a local folder a moment ago."""
-        if self._catching_up is None or self._catching_up.done():
-            local = (shelf for shelf in self.shelves if not shelf.mirror)
-            self._catching_up = asyncio.gather(*(self._refresh(s, sync=False) for s in local))
+    async def catch_up(self, *, sync: bool = False) -> None:
+        """Pick up what was merged a moment ago: into a local folder, and with `sync` a remote."""
+        if sync not in self._catching_up or self._catching_up[sync].done():
+            wanted = (shelf for shelf in self.shelves if sync or not shelf.mirror)
+            self._catching_up[sync] = asyncio.gather(*(self._refresh(s, sync=sync) for s in wanted))
+        patience = _FETCH_SECONDS if sync else _CATCH_UP_SECONDS
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(asyncio.shield(self._catching_up), _CATCH_UP_SECONDS)
+            await asyncio.wait_for(asyncio.shield(self._catching_up[sync]), patience)
 
     async def close(self) -> None:
         if self.meanings:

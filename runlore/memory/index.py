@@ -43,6 +43,10 @@ class Index:
         self._patterns = [resource for resource in self._by_resource if scope.is_pattern(resource)]
         self._bm25 = PostingsBM25([document for _, document in read], vocabulary) if read else None
 
+    def served_as(self, path: str | None, identity: str | None) -> Entry | None:
+        """The entry of an earlier answer. An edit may change its identity, and a move its path."""
+        return self.by_path.get(path or "") or self.by_identity.get(identity or "")
+
     def search(
         self, text: str, limit: int, among: Sequence[Entry] | None = None
     ) -> list[tuple[Entry, float]]:

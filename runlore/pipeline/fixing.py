@@ -78,14 +78,16 @@ class Fixer:
     async def _check_entry(self, offer: Offer) -> None:
         """An answer stands until the next look, and a merge may have taken its step back since."""
         verdict = (await self.context.database.read(answers.verdicts, [offer.answer]))[offer.answer]
+        if verdict.entry is None:
+            return
         if self._why_taken_back(offer, verdict.entry):
-            await self.catalog.catch_up()  # the answer may be from a process that is ahead of us
+            await self.catalog.catch_up(sync=True)  # the answer may be from a process ahead of us
         if reason := self._why_taken_back(offer, verdict.entry):
             raise RefusedError(reason)
 
-    def _why_taken_back(self, offer: Offer, path: str | None) -> str | None:
-        if (entry := self.catalog.index.by_path.get(path or "")) is None:
-            return None
+    def _why_taken_back(self, offer: Offer, path: str) -> str | None:
+        if not (entry := self.catalog.index.served_as(path, offer.identity)):
+            return f"{path} is no longer in the catalog"
         if reason := entry.why_never_served(self.context.clock()):
             return f"{path} is no longer served: {reason}"
         is_kept = any(step.operation == offer.operation for step in entry.steps)

@@ -128,9 +128,7 @@ class Planner:
         return entry if entry and not (entry.signature or entry.commons) else None
 
     def _served_in(self, answer: Answer) -> Entry | None:
-        """It may have been edited since, or renamed."""
-        index, path = self.memory.catalog.index, answer.verdict.entry or ""
-        return index.by_path.get(path) or index.by_identity.get(answer.identity or "")
+        return self.memory.catalog.index.served_as(answer.verdict.entry, answer.identity)
 
     def identity_in(self, answer: Answer) -> str | None:
         """Of the entry that it served, or that its finding would be."""

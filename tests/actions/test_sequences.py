@@ -77,6 +77,33 @@ async def test_an_operation_that_a_merge_has_taken_back_is_not_applied(
     assert (says in team.said, app.generation, team.open()) == (True, 1, [])
 
 
+async def test_the_operation_of_a_deleted_entry_is_not_applied(site, team):
+    app = site.workload()
+    await team.meet(app, "restart")
+    (team.lore.kb / "fix.md").unlink()
+    await team.approve()
+    assert ("fix.md is no longer in the catalog" in team.said, app.generation) == (True, 1)
+
+
+@pytest.mark.parametrize(("status", "generation"), [("active", 2), ("retired", 1)])
+async def test_a_renamed_entry_still_decides_on_its_operation(site, team, status, generation):
+    app, step = site.workload(), "Step 1. (operation: restart)"
+    await team.meet(app, "restart")
+    write_entry(team.lore.kb, step, resource=app.resource, signature=SIGNATURE, status=status)
+    git(team.lore.kb, "mv", "fix.md", "slots.md")
+    await team.approve()
+    assert app.generation == generation
+
+
+async def test_a_replica_whose_catalog_is_behind_fetches_it_before_it_refuses(site, team):
+    app = site.workload()
+    team.lore.config |= {"catalog.dir": None, "catalog.git.url": str(team.lore.kb)}
+    async with team.running() as behind:
+        await team.meet(app, "restart")
+        await team.click(behind, team.token())
+    assert app.generation == 2
+
+
 async def test_a_failed_operation_does_not_propose_a_finding_that_is_unverified(site, team, model):
     steps = [{"text": "Restart it", "operation": "restart"}]
     model.script(findings("The pool is full", "E1", steps=steps), error(401))
