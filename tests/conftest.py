@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+import structlog
 from hypothesis import settings
 
 from tests.model.scripted import ScriptedEndpoint
@@ -22,6 +23,12 @@ def _nothing_of_this_machine(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     for name in ("RUNLORE_CONFIG", "KUBERNETES_SERVICE_HOST", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _no_logging_left_behind():
+    """A command sets up logging for its whole process, and `doctor` turns warnings off."""
+    structlog.reset_defaults()
 
 
 @pytest.fixture(scope="session")
