@@ -10,7 +10,7 @@ from datetime import timedelta
 from functools import partial
 
 from runlore.catalog.embeddings import unit
-from runlore.config.settings import Embeddings, Endpoint, ModelSettings
+from runlore.config.model import Embeddings, Endpoint, ModelSettings
 from runlore.doctor.checks import Caveat, Check, CheckStatus, off
 from runlore.llm.types import Message, ToolSpec
 from runlore.runtime.metrics import Metrics

@@ -13,7 +13,7 @@ from typing import Any
 
 import stamina
 
-from runlore.config.settings import Endpoint
+from runlore.config.model import Endpoint
 from runlore.llm.replies import read_reply
 from runlore.llm.server import (
     ModelRefusedError,

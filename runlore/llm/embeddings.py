@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from runlore.config.settings import Embeddings
+from runlore.config.model import Embeddings
 from runlore.llm.server import ModelRefusedError, ModelServer, Refusal, RefusalKind, Timeouts
 from runlore.util.errors import ContextOverflowError, ModelError
 from runlore.util.redaction import redact

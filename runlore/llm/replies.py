@@ -10,7 +10,7 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
-from runlore.config.settings import Pricing
+from runlore.config.model import Pricing
 from runlore.llm.tokens import count_message, count_request
 from runlore.llm.types import Message, Reply, ToolCall, ToolSpec, Usage
 from runlore.util.errors import InputError

@@ -18,7 +18,7 @@ from runlore.catalog.embeddings import (
 from runlore.catalog.format import parse_entry
 from runlore.catalog.search import Index
 from runlore.config.load import load_settings
-from runlore.config.settings import Embeddings
+from runlore.config.model import Embeddings
 from runlore.llm.embeddings import OpenAIEmbedder
 from runlore.util.errors import InputError
 from tests.support.daemon import run, run_json

@@ -1,7 +1,8 @@
 import pytest
 import stamina
 
-from runlore.config.settings import Endpoint, Investigation
+from runlore.config.model import Endpoint
+from runlore.config.settings import Investigation
 from runlore.diagnosis.agent.investigator import Investigator
 from runlore.llm.client import OpenAICompatible
 from runlore.runtime.metrics import Metrics

@@ -6,7 +6,7 @@ import json
 import pytest
 from structlog.testing import capture_logs
 
-from runlore.config.settings import Endpoint
+from runlore.config.model import Endpoint
 from runlore.llm.client import ATTEMPTS, COOL_OFF_SECONDS, OpenAICompatible
 from runlore.llm.types import ToolSpec
 from runlore.util.errors import ContextOverflowError, InputError, ModelError

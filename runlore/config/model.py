@@ -1,0 +1,108 @@
+"""The settings of the chat model and of the embedding model."""
+
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import NonNegativeFloat, PositiveInt, model_validator
+
+from runlore.config.fields import AnyCase, EnvName, Interval, Section, Url
+
+
+class Pricing(Section):
+    """What a model costs."""
+
+    input_usd_per_mtok: NonNegativeFloat = 0
+    """US dollars for a million input tokens."""
+    output_usd_per_mtok: NonNegativeFloat = 0
+    """US dollars for a million output tokens."""
+    cached_input_usd_per_mtok: NonNegativeFloat | None = None
+    """US dollars for a million cached input tokens. The default is the price of other input."""
+
+
+Provider = Annotated[Literal["openai", "anthropic", "gemini"], AnyCase]
+
+
+class Endpoint(Section):
+    """A chat model and the server that runs it."""
+
+    provider: Provider = "openai"
+    """`openai`, `anthropic` or `gemini`. Each is reached through its OpenAI-compatible API."""
+    base_url: Url | None = None
+    """The URL of any other OpenAI-compatible server."""
+    model: str | None = None
+    """The model's name. Without it no model is used, and triage answers what recall cannot."""
+    api_key_env: EnvName | None = None
+    """The variable that holds the API key. Without it, no key is sent."""
+    max_tokens: PositiveInt | None = None
+    """The longest reply, in tokens. The default is 8,192."""
+    context_tokens: PositiveInt | None = None
+    """The size of the context window. Set it for a server that may cut long prompts silently,
+    such as Ollama. Below about 4,000, the model gets no tools."""
+    effort: str | None = None
+    """The reasoning effort, which is sent as `reasoning_effort`."""
+    pricing: Pricing = Pricing()
+    """The prices from which a verdict's cost is computed."""
+
+
+class Embeddings(Section):
+    """An embedding model.
+
+    It inherits nothing from the chat model and has no default server, so that a key is never sent
+    to a server that it was not meant for.
+    """
+
+    base_url: Url | None = None
+    """The URL of a server with OpenAI's `/embeddings` route."""
+    model: str | None = None
+    """The embedding model's name."""
+    api_key_env: EnvName | None = None
+    """The variable that holds this server's key. No other key is ever sent to it."""
+    timeout: Interval = timedelta(seconds=2)
+    """The longest that a search, a question or a recall waits for embeddings."""
+
+    @model_validator(mode="after")
+    def _check_is_complete(self) -> Self:
+        is_used = self.base_url or self.model or self.api_key_env
+        if is_used and not (self.base_url and self.model):
+            raise ValueError("needs both base_url and model; set them, or remove the section")
+        return self
+
+
+class ModelSettings(Endpoint):
+    """The chat model, with the optional models for verification and embeddings."""
+
+    verify: Endpoint | None = None
+    """Overrides of the keys above for the verify pass alone. Another server does not inherit
+    `api_key_env`."""
+    embeddings: Embeddings = Embeddings()
+    """An embedding model, which finds entries that are worded differently. It needs both
+    `base_url` and `model`, and inherits nothing from the chat model."""
+
+    @property
+    def verifier(self) -> Endpoint:
+        """The endpoint for the verify pass: this one, with the overrides in `verify`.
+
+        A key belongs to its server, so another server does not inherit it.
+        """
+        values: dict[str, Any] = {name: getattr(self, name) for name in Endpoint.model_fields}
+        if self.verify is None:
+            return Endpoint(**values)
+        overrides = {name: getattr(self.verify, name) for name in self.verify.model_fields_set}
+        if overrides.get("provider", self.provider) != self.provider:
+            values |= {"base_url": None, "api_key_env": None}
+        elif _origin(overrides.get("base_url", self.base_url)) != _origin(self.base_url):
+            values["api_key_env"] = None
+        return Endpoint(**(values | overrides))
+
+    @model_validator(mode="after")
+    def _check_names_a_model(self) -> Self:
+        if not self.model and (self.base_url or self.api_key_env):
+            raise ValueError("model.model is missing; name the model to use")
+        return self
+
+
+def _origin(url: str | None) -> tuple[str, str]:
+    """Return a URL's scheme, and its host with the port."""
+    parts = urlsplit(url or "")
+    return parts.scheme, parts.netloc.lower()
