@@ -16,6 +16,7 @@ from pathlib import Path
 from runlore.app.build import open_pipeline
 from runlore.catalog.folder import Folder
 from runlore.catalog.search import Index
+from runlore.config.model import ModelSettings
 from runlore.config.settings import (
     MIB,
     CatalogSettings,
