@@ -137,6 +137,7 @@ async def open_sources(
     telemetry = [source for source in others if isinstance(source, TelemetrySource)]
     namespaces = investigation.pod_log_namespaces
     kubernetes = KubernetesCollector(cluster, settings.kubernetes, namespaces, telemetry)
+    stack.push_async_callback(kubernetes.close)
     return Collectors(kubernetes, others, investigation.tool_timeout, metrics or Metrics())
 
 

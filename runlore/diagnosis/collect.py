@@ -24,7 +24,7 @@ class EvidenceCollector:
     collectors: Collectors
     memory: Memory
 
-    async def for_diagnosis(self, case: Case) -> Observation:
+    async def for_diagnosis(self, case: Case, job: Job) -> Observation:
         """Collect evidence, without waiting for a source that could not change the recall.
 
         A vote after the fix, or from where there is no cluster, is about what was seen then.
@@ -36,11 +36,11 @@ class EvidenceCollector:
             return is_settled(recollection, so_far, pending)
 
         if case.current is None:
-            return await self.observe(case, settles)
+            return await self.observe(case, settles, due_at=job.due_at)
         earlier, incident = case.current.observation, case.incident
         if incident.resolved_at and (case.contested or incident.latest_start <= earlier.at):
             return earlier
-        observation = await self.observe(case, settles)
+        observation = await self.observe(case, settles, due_at=job.due_at)
         return earlier if case.contested and saw_nothing(observation) else observation
 
     async def for_investigation(self, case: Case, job: Job) -> Observation:
@@ -58,12 +58,17 @@ class EvidenceCollector:
         return await self.observe(case)
 
     async def observe(
-        self, case: Case, settles: Settles | None = None, *, is_confined: bool = False
+        self,
+        case: Case,
+        settles: Settles | None = None,
+        *,
+        is_confined: bool = False,
+        due_at: datetime | None = None,
     ) -> Observation:
         """Collect evidence on an incident since its first alert."""
         started = min(alert.starts_at or case.incident.started_at for alert in case.alerts)
         return await self.observe_since(
-            case.incident, case.alerts, started, settles, is_confined=is_confined
+            case.incident, case.alerts, started, settles, is_confined=is_confined, due_at=due_at
         )
 
     async def observe_since(
@@ -74,6 +79,7 @@ class EvidenceCollector:
         settles: Settles | None = None,
         *,
         is_confined: bool = False,
+        due_at: datetime | None = None,
     ) -> Observation:
         """Collect evidence on the incident's subject. What was over by `started` is history."""
         context, catalog = self.context, self.memory.catalog
@@ -87,6 +93,8 @@ class EvidenceCollector:
             origin=clusters.origin_of(alerts, ours, seen),
             cluster_name=ours or "",
             is_confined=is_confined,
+            # An alert may have joined the incident while its job waited.
+            due_at=due_at and max(due_at, incident.latest_start),
         )
         observation = await self.collectors.observe(target, context.clock(), settles)
         return replace(observation, gaps=(*observation.gaps, *map(Gap, catalog.gaps)))

@@ -47,12 +47,12 @@ class Deadlines:
         """Examine an incident and all that was merged into it, and tell the lifecycle."""
         read = self.context.database.read
         case = await read(answers.load_case, job.incident_id)
-        own = await self._examine(case.incident, case.alerts)
+        own = await self._examine(job, case.incident, case.alerts)
         limit = asyncio.Semaphore(_AT_ONCE)
 
         async def examine(child: Incident, alerts: Sequence[Alert]) -> tuple[Incident, Observation]:
             async with limit:
-                return child, await self._examine(child, alerts)
+                return child, await self._examine(job, child, alerts)
 
         merged = await read(_merged_and_firing, case.incident)
         children = await asyncio.gather(*(examine(child, alerts) for child, alerts in merged))
@@ -61,9 +61,10 @@ class Deadlines:
             still_fires = await self.alertmanager.has_any(case.alerts)
         await self.context.commit(self._conclude, job, case, own, children, still_fires)
 
-    async def _examine(self, incident: Incident, alerts: Sequence[Alert]) -> Observation:
+    async def _examine(self, job: Job, incident: Incident, alerts: Sequence[Alert]) -> Observation:
         """Look at the subject as it is now, with all that came before as history."""
-        return await self.collector.observe_since(incident, alerts, self.context.clock())
+        now = self.context.clock()
+        return await self.collector.observe_since(incident, alerts, now, due_at=job.due_at)
 
     def _conclude(
         self,

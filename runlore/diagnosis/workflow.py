@@ -48,7 +48,7 @@ class Workflow:
     async def diagnose(self, job: Job) -> None:
         """Answer an incident from memory or by triage, and queue it for a model if need be."""
         case = await self.context.database.read(answers.load_case, job.incident_id)
-        observation = await self.collector.for_diagnosis(case)
+        observation = await self.collector.for_diagnosis(case, job)
         if not await self.context.commit(self._record_root, job, observation):
             return
         recollection = await self.memory.recall(observation, case.contested_identities)

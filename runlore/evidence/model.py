@@ -222,6 +222,8 @@ class Target:
     cluster_name: str = ""
     # It is for one team's question, so no log line may lead into another namespace.
     is_confined: bool = False
+    # When the work on it was due. What has been read since for other incidents serves it too.
+    due_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)

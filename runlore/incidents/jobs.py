@@ -75,6 +75,7 @@ class Job:
     claim: str
     # As it is stored, so that evidence which cannot be read fails this job and no other.
     document: Any
+    due_at: datetime
 
     @property
     def observation(self) -> Observation | None:
@@ -143,9 +144,8 @@ class JobQueue(Queue[Job]):
         )
         row = connection.execute(change.returning(jobs)).one()
         kind = JobKind(row.kind)
-        return Job(
-            row.id, row.incident_id, kind, row.priority, row.attempts, row.claim, row.observation
-        )
+        claimed = (row.priority, row.attempts, row.claim, row.observation, row.due_at)
+        return Job(row.id, row.incident_id, kind, *claimed)
 
     def renew(self, connection: sa.Connection, item: Job, until: datetime) -> None:
         _update(connection, item, claimed_until=until)

@@ -13,7 +13,7 @@ from functools import cached_property
 from runlore.kube.cluster import Cluster, Object
 from runlore.kube.refs import Ref, owner_by_shape
 from runlore.util.errors import UnavailableError
-from runlore.util.parsing import dig, dig_list, dig_map, dig_text
+from runlore.util.parsing import as_text, dig, dig_list, dig_map, dig_text
 from runlore.util.time import parse_time
 
 # The controllers that find their pods by a selector, and adopt any without an owner.
@@ -49,7 +49,9 @@ def name_of(item: Object) -> str:
 
 def ref_of(item: Object) -> Ref:
     """Return an object's kind, name and namespace."""
-    return Ref(dig_text(item, "kind"), name_of(item), dig_text(item, "metadata", "namespace"))
+    metadata = dig_map(item, "metadata")
+    name, namespace = as_text(metadata.get("name")), as_text(metadata.get("namespace"))
+    return Ref(as_text(item.get("kind")), name, namespace)
 
 
 def time_at(item: Object | None, *path: str) -> datetime | None:
@@ -76,7 +78,8 @@ def controller_of(item: Object) -> Ref | None:
     if not owners:
         return None
     owner = next((owner for owner in owners if owner.get("controller")), owners[0])
-    return Ref(dig_text(owner, "kind"), dig_text(owner, "name"), ref_of(item).namespace)
+    namespace = dig_text(item, "metadata", "namespace")
+    return Ref(as_text(owner.get("kind")), as_text(owner.get("name")), namespace)
 
 
 def condition(item: Object | None, kind: str) -> Object:
@@ -315,11 +318,11 @@ class Inventory:
         if ref not in self._owners:
             self._owners[ref] = ref  # so that a cycle of owners ends
             item = self.find(ref)
-            self._owners[ref] = self._by_reference(item) if item else self._by_name(ref)
+            self._owners[ref] = self._by_reference(ref, item) if item else self._by_name(ref)
         return self._owners[ref]
 
-    def _by_reference(self, item: Object) -> Ref:
-        ref, owner = ref_of(item), controller_of(item)
+    def _by_reference(self, ref: Ref, item: Object) -> Ref:
+        owner = controller_of(item)
         if owner is None:
             return self._adopter_of(item) or ref
         if owner.kind == "Node":  # a static pod

@@ -61,7 +61,7 @@ def parse_time(value: object) -> datetime | None:
     """Return the instant in `value`, in UTC, or None if it holds none. No offset means UTC."""
     if isinstance(value, str):
         value = _from_text(value.strip())
-    if isinstance(value, date) and not isinstance(value, datetime):
+    elif isinstance(value, date) and not isinstance(value, datetime):
         value = datetime(value.year, value.month, value.day, tzinfo=UTC)
     if not isinstance(value, datetime) or value.year not in _PLAUSIBLE_YEARS:
         return None

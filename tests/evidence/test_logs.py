@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runlore.evidence.logs.classify import Run, read_log
-from runlore.evidence.logs.records import parse_records
+from runlore.evidence.logs.records import MAX_LOG_CHARS, parse_records
 from runlore.evidence.model import Weight
 from tests.support.world import SLOTS, T0, stamp
 
@@ -320,3 +320,10 @@ def test_the_line_before_a_fatal_one_is_told_with_it_if_it_is_about_the_same_fil
 def test_an_unready_container_that_only_warns_is_stuck_on_its_fullest_warning():
     reason = "cannot get a certificate: handshake failed: unknown authority"
     assert fatal(f"WARN request failed, retrying\nWARN {reason}\n" * 3, Run.UNREADY) == [reason]
+
+
+def test_a_log_of_very_long_lines_is_read_from_its_end():
+    line = f"INFO {'x' * 15_000}\n"
+    records = parse_records(f"ERROR too early\n{line * 1000}FATAL {SLOTS}\n")
+    assert len(records) == MAX_LOG_CHARS // len(line) + 2
+    assert (records[0].text, records[-1].message) == (line.strip(), SLOTS)

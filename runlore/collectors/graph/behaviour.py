@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from runlore.collectors.graph.graph import Graph, Workload
+from runlore.collectors.kubernetes.state import ContainerLog
 from runlore.evidence.chain import Finding, FindingType
 from runlore.evidence.logs.comparison import LogChange, NewLines, compare_with_past
 from runlore.evidence.logs.lines import Level
-from runlore.evidence.logs.records import LogRecord
 from runlore.kube import objects
-from runlore.kube.cluster import LOG_LINES, Object
+from runlore.kube.cluster import Object
 from runlore.kube.refs import Ref
 from runlore.util.errors import UnavailableError
 from runlore.util.parsing import dig_map, dig_text
@@ -176,15 +176,15 @@ async def _read(graph: Graph, workload: Workload) -> Behaviour:
 async def _read_pod(graph: Graph, workload: Workload, pod: Object) -> Behaviour:
     await asyncio.to_thread(learn_secrets_of_pod, pod)  # its log may repeat its password
     containers = _running_containers(pod)
-    logs = await asyncio.gather(*(_records(graph, workload, pod, each) for each in containers))
+    logs = await asyncio.gather(*(_log_of(graph, workload, pod, each) for each in containers))
 
     def compare() -> Iterator[LogChange]:
-        for status, records in zip(containers, logs, strict=True):
-            is_whole = sum(record.text.count("\n") + 1 for record in records) < LOG_LINES / 2
-            started = objects.time_at(status, "state", "running", "startedAt") if is_whole else None
-            yield compare_with_past(records, graph.state.builder.now, started)
+        for status, log in zip(containers, logs, strict=True):
+            started = objects.time_at(status, "state", "running", "startedAt")
+            now = graph.state.builder.now
+            yield compare_with_past(log.records, now, started if log.is_whole else None)
 
-    first_lines = tuple(record.message for records in logs for record in records[:_FIRST_LINES])
+    first_lines = tuple(record.message for log in logs for record in log.records[:_FIRST_LINES])
     return Behaviour(workload.ref, await asyncio.to_thread(tuple, compare()), first_lines)
 
 
@@ -194,16 +194,14 @@ def _running_containers(pod: Object) -> list[Object]:
     return running[-_MAX_CONTAINERS:]
 
 
-async def _records(
-    graph: Graph, workload: Workload, pod: Object, status: Object
-) -> list[LogRecord]:
+async def _log_of(graph: Graph, workload: Workload, pod: Object, status: Object) -> ContainerLog:
     container = dig_text(status, "name")
     try:
-        return await graph.state.log_records(pod, container, previous=False)
+        return await graph.state.log_of(pod, container, previous=False)
     except UnavailableError as error:
         reason = str(error).replace(objects.name_of(pod), "POD")
         graph.state.missed(f"the log of {workload.ref} container {container}", reason)
-        return []
+        return ContainerLog([], is_whole=True)
 
 
 def _any_match(pattern: str, kinds: list[NewLines]) -> bool:

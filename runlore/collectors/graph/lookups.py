@@ -111,8 +111,8 @@ class Lookups:
 
     async def _log(self, pod: Object, status: Object) -> Reading:
         container, has_crashed = dig_text(status, "name"), _is_between_runs(status)
-        records = await self.graph.state.log_records(pod, container, previous=has_crashed)
-        last = records[-_MAX_LINES:]
+        log = await self.graph.state.log_of(pod, container, previous=has_crashed)
+        last = log.records[-_MAX_LINES:]
         # One that spans lines, as a stack trace does, is given by what it says.
         texts = [record.message if "\n" in record.text else record.text for record in last]
         text = "\n".join(redact(text, _MAX_LINE_CHARS) for text in texts)

@@ -39,7 +39,11 @@ class Walk:
         self._graph = graph
         self._chains: dict[Ref, Chain] = {}
         self._path: list[Workload] = []
-        self._suspects = Suspects(graph, self.behaviours, self._path, self._explain)
+
+    @property
+    def _suspects(self) -> Suspects:
+        # Kept in a field, it would form a cycle that holds the namespace's objects in memory.
+        return Suspects(self._graph, self.behaviours, self._path, self._explain)
 
     async def from_subject(self, services: list[Object], workloads: list[Workload]) -> Chain:
         """Return the chain that best explains an alert on these Services and workloads."""

@@ -39,6 +39,7 @@ from runlore.evidence.model import Gap, Kind, RelatedObject, Relation, Scope, Ta
 from runlore.kube import objects
 from runlore.kube.cluster import Cluster, Object
 from runlore.kube.refs import RULE, Ref
+from runlore.kube.sharing import RecentReads, SharedCluster
 from runlore.llm.types import Tool
 from runlore.util.parsing import dig_list
 from runlore.util.text import plural
@@ -81,6 +82,7 @@ class KubernetesCollector:
         self.timeout = 3 * settings.timeout
         self._walk_timeout = settings.timeout
         self._cluster = cluster
+        self._recent = RecentReads(cluster)
         self._log_namespaces = log_namespaces
         self._telemetry = telemetry
 
@@ -89,7 +91,8 @@ class KubernetesCollector:
         return plural(len((await self._cluster.list("Node")).items), "node")
 
     async def close(self) -> None:
-        """Do nothing: the cluster is shared, and closed by whoever connected to it."""
+        """Stop its reads. The cluster itself is closed by whoever connected to it."""
+        self._recent.close()
 
     async def tools(self, scope: Scope) -> Sequence[Tool]:
         """Return the tools that read objects, events and logs, and that walk the graph."""
@@ -118,12 +121,15 @@ class KubernetesCollector:
 
     async def collect(self, builder: EvidenceBuilder) -> None:
         """Record the cluster's evidence, and correct the builder's subject, time and onset."""
-        builder.now = await self._cluster.now()
+        cluster, due = self._cluster, builder.target.due_at
+        if due:
+            cluster = SharedCluster(self._recent, due, begun=builder.now)
+        builder.now = await cluster.now()
         builder.onset = min(builder.target.started_at, builder.now) - UNKNOWN_FOR
         builder.covered.update(self.kinds)
-        for problem in self._cluster.problems():
+        for problem in cluster.problems():
             builder.gap(problem)
-        state = ClusterState(self._cluster, builder, self._log_namespaces)
+        state = ClusterState(cluster, builder, self._log_namespaces)
         try:
             await _collect(self._graph(state), self._walk_timeout)
         finally:

@@ -105,7 +105,7 @@ async def _fetch(state: ClusterState, log: _Log) -> None:
 
     async def read(*, previous: bool) -> list[LogRecord] | None:
         try:
-            return await state.log_records(log.pod, log.container, previous=previous)
+            return (await state.log_of(log.pod, log.container, previous=previous)).records
         except UnavailableError as error:
             if not (previous and log.failure):
                 log.failure = str(error).replace(objects.name_of(log.pod), "POD")

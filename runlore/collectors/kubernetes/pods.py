@@ -82,7 +82,7 @@ def last_exit(state: ClusterState, pod: Object, status: Object) -> Object:
     ended = dig_map(status, "lastState", "terminated")
     if waiting == "CrashLoopBackOff":
         return ended or {"reason": "Error"}
-    return {} if state.is_past(objects.time_at(ended, "finishedAt")) else ended
+    return {} if ended and state.is_past(objects.time_at(ended, "finishedAt")) else ended
 
 
 def was_killed(ended: Object) -> bool:

@@ -14,9 +14,9 @@ from runlore.alerts.model import Alert
 from runlore.alerts.subjects import subject_of
 from runlore.collectors.namespaces import Namespaces
 from runlore.evidence.builder import EvidenceBuilder, Place, RawSignal
-from runlore.evidence.logs.records import LogRecord, parse_records
+from runlore.evidence.logs.records import MAX_LOG_CHARS, LogRecord, parse_records
 from runlore.evidence.model import Kind, Relation, Signal, Weight
-from runlore.kube.cluster import MAX_ITEMS, Cluster, Object
+from runlore.kube.cluster import LOG_LINES, MAX_ITEMS, Cluster, Object
 from runlore.kube.objects import (
     CONTROLLERS,
     Inventory,
@@ -72,6 +72,15 @@ class Member:
         return Place(ref_of(item) if item else self.ref, self.ref, self.relation)
 
 
+@dataclass(frozen=True, slots=True)
+class ContainerLog:
+    """What was read of one container's log."""
+
+    records: list[LogRecord]
+    # It is too short to have lost its first lines to a limit.
+    is_whole: bool
+
+
 @dataclass(slots=True)
 class ClusterState:
     """What one collection has read so far, and the builder that it writes to."""
@@ -84,7 +93,7 @@ class ClusterState:
     # The ports on which each workload's log says that it listens.
     listening: dict[Ref, set[str]] = field(default_factory=lambda: defaultdict(set))
     # By namespace, pod, container, and whether of the previous run.
-    _logs: dict[tuple[str, str, str, bool], list[LogRecord]] = field(default_factory=dict)
+    _logs: dict[tuple[str, str, str, bool], ContainerLog] = field(default_factory=dict)
     _inventories: dict[str, Inventory] = field(default_factory=dict)
     _events: dict[str, dict[Ref, list[Object]]] = field(default_factory=dict)
     # What could not be read, by the reason.
@@ -114,13 +123,16 @@ class ClusterState:
             return False
         return True
 
-    async def log_records(self, pod: Object, container: str, *, previous: bool) -> list[LogRecord]:
+    async def log_of(self, pod: Object, container: str, *, previous: bool) -> ContainerLog:
         """Return a container's log, reading it on the first call. Raises UnavailableError."""
         ref = ref_of(pod)
         key = (ref.namespace, ref.name, container, previous)
         if key not in self._logs:
             text = await self.cluster.logs(ref.namespace, ref.name, container, previous=previous)
-            self._logs[key] = await asyncio.to_thread(parse_records, text, self.builder.now)
+            records = await asyncio.to_thread(parse_records, text, self.builder.now)
+            # A runtime counts each part of a long line, so a limit may be reached well before it.
+            is_whole = text.count("\n") < LOG_LINES / 2 and len(text) <= MAX_LOG_CHARS
+            self._logs[key] = ContainerLog(records, is_whole)
         return self._logs[key]
 
     def add_member(

@@ -140,7 +140,7 @@ class Level(IntEnum):
     FATAL = 3
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class LogLine:
     """One parsed line of a log."""
 

@@ -1,8 +1,10 @@
 """Splits a log into records: one for each thing the program logged, however many lines it took."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 
 from runlore.evidence.logs import keywords
 from runlore.evidence.logs.lines import Level, parse_line
@@ -13,6 +15,8 @@ from runlore.util.time import parse_time
 
 # Long enough for a stack trace inside one JSON line.
 MAX_LINE_CHARS = 16_000
+# A thousand lines of 2 kB. Looking for secrets in this much takes up to a second of CPU.
+MAX_LOG_CHARS = 2_000_000
 _MAX_MESSAGE_CHARS = 2000
 _MAX_CONTINUED = 3
 
@@ -24,7 +28,7 @@ _DOTNET_CATEGORY = re.compile(r"[\w.+`]{1,200}\[\d+\]")
 _HEADING = re.compile(r":$|^terminate called ")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class LogRecord:
     """One thing that a program logged, however many lines it took.
 
@@ -39,11 +43,29 @@ class LogRecord:
 
 
 def parse_records(log: str, now: datetime | None = None) -> list[LogRecord]:
-    """Split a log into records. `now` supplies the year that some formats leave out."""
-    groups: list[tuple[datetime | None, list[str]]] = []
-    log = printable(without_private_keys(log))
+    """Split a log into records. `now` supplies the year that some formats leave out.
+
+    Of a log that is longer than `MAX_LOG_CHARS`, only the last lines are read.
+    """
+    log = printable(_last_lines(without_private_keys(log)))
     # A line that never becomes evidence may give away a secret that stands bare in one that does.
     learn_secrets(log)
+    records = [_record(lines, at, now) for at, lines in _lines_by_record(log)]
+    # A line without a time, such as a bare stack trace, is no later than the next that has one.
+    for later, record in pairwise(reversed(records)):
+        record.at = record.at or later.at
+    return records
+
+
+def _last_lines(log: str) -> str:
+    """Return the end of a log, from the start of the line in which the limit falls."""
+    return log[log.rfind("\n", 0, -MAX_LOG_CHARS) + 1 :]
+
+
+def _lines_by_record(log: str) -> Iterator[tuple[datetime | None, list[str]]]:
+    """Yield the lines of each record, with the time that the kubelet gave the first."""
+    at: datetime | None = None
+    lines: list[str] = []
     for raw in log.split("\n"):
         stamp = _KUBELET_STAMP.match(raw)
         line = raw[stamp.end() :].rstrip() if stamp else raw.rstrip()
@@ -52,16 +74,14 @@ def parse_records(log: str, now: datetime | None = None) -> list[LogRecord]:
         if not line:
             continue
         # A program that stamps its own lines may pad the level after it, which is no indent.
-        if groups and continues(groups[-1][1], line) and not _is_padded_level(line):
-            groups[-1][1].append(line)
-        else:
-            groups.append((parse_time(stamp[1]) if stamp else None, [line]))
-    records = [_record(lines, at, now) for at, lines in groups]
-    # A line without a time, such as a bare stack trace, is no later than the next that has one.
-    for position in range(len(records) - 2, -1, -1):
-        if records[position].at is None and records[position + 1].at:
-            records[position] = replace(records[position], at=records[position + 1].at)
-    return records
+        if lines and continues(lines, line) and not _is_padded_level(line):
+            lines.append(line)
+            continue
+        if lines:
+            yield at, lines
+        at, lines = parse_time(stamp[1]) if stamp else None, [line]
+    if lines:
+        yield at, lines
 
 
 def _is_padded_level(line: str) -> bool:

@@ -37,7 +37,7 @@ _LAST_TIMER = re.compile(r" (?:-?\d{1,9}/){4}\+?(?P<number>\d{1,9})(?P<unit>) ")
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Request:
     """One request that a server has answered."""
 
