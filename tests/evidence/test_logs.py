@@ -327,3 +327,16 @@ def test_a_log_of_very_long_lines_is_read_from_its_end():
     records = parse_records(f"ERROR too early\n{line * 1000}FATAL {SLOTS}\n")
     assert len(records) == MAX_LOG_CHARS // len(line) + 2
     assert (records[0].text, records[-1].message) == (line.strip(), SLOTS)
+
+
+ROUTINE = "".join(f"заказ {number} принят и передан на склад\n" for number in range(5))
+
+
+def test_a_programs_routine_is_known_by_its_past_and_not_by_its_language():
+    assert fatal(ROUTINE) == []
+    assert fatal(ROUTINE + NOISE + ROUTINE) == []
+
+
+@pytest.mark.parametrize("words", ["диск заполнен", "Platte voll", "disk full"])
+def test_a_few_words_that_break_a_routine_are_the_last_words(words):
+    assert fatal(ROUTINE + words) == [words]

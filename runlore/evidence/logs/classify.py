@@ -6,11 +6,12 @@ workload, so telling them apart matters more than anything else that is done wit
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 
 from runlore.evidence.logs import keywords
@@ -30,6 +31,8 @@ _SURVIVED = 3
 # The chance below which a pattern is not put down to chance.
 _UNLIKELY = 0.02
 _MAX_COMPLAINTS = 8
+# This many lines show what a program does as a routine.
+_RECENT = 50
 # A program has usually started within this many lines.
 _START_UP = 30
 _QUOTED = re.compile(r"\"[^\"]{3,200}\"|'[^']{3,200}'")
@@ -250,32 +253,49 @@ class _Ending:
         return []
 
     def _plain_last_line(self) -> Complaint | None:
-        """Return the last line if it is a plain sentence, without a log level.
+        """Return the last line if it is a plain sentence, without a log level, and is new.
 
         A program that prints one and exits has given its reason.
         """
-        last = self._records[-1] if self._records else None
+        position = len(self._records) - 1
+        last = self._records[position] if self._records else None
         if last is None or last.levelled or last.level > Level.INFO:
             return None
-        text = mask(last.message)
-        if keywords.sounds_like_progress(text) or not keywords.is_detailed(text):
+        text, routine = mask(last.message), _routine_in(self._records, before=position)
+        if last.template in routine or keywords.sounds_like_progress(text):
             return None
-        return Complaint(text, last, last, [len(self._records) - 1])
+        # Where it breaks a routine, even a few words are news.
+        breaks_routine = bool(routine) and self._records[-2].template in routine
+        if keywords.is_detailed(text) or (breaks_routine and keywords.is_informative(text)):
+            return Complaint(text, last, last, [position])
+        return None
 
 
 def _work_after(position: int, records: Sequence[LogRecord]) -> int:
     """Count the later lines that show the program at work, up to `_SURVIVED`.
 
-    Retrying and stopping are not work.
+    What it did as a routine before is work, in any language. Retrying and stopping are not.
     """
+    routine = cache(partial(_routine_in, records, before=position))
     work = (
         record
         for record in islice(records, position + 1, None)
         if record.level is Level.INFO
-        and (record.levelled or keywords.sounds_like_progress(record.message))
         and not keywords.is_winding_down(record.message)
+        and (
+            record.levelled
+            or keywords.sounds_like_progress(record.message)
+            or record.template in routine()
+        )
     )
     return len(list(islice(work, _SURVIVED)))
+
+
+def _routine_in(records: Sequence[LogRecord], before: int) -> set[str]:
+    """Return the templates of the ordinary lines that were frequent shortly before a position."""
+    recent = records[max(0, before - _RECENT) : before]
+    counts = Counter(record.template for record in recent if record.level is Level.INFO)
+    return {template for template, count in counts.items() if count >= _SUSTAINED}
 
 
 def _began_the_shutdown(complaint: Complaint, records: Sequence[LogRecord]) -> bool:

@@ -4,7 +4,6 @@ It needs no word list and no known onset. Failed requests, slow requests and eac
 all treated alike: as marks among the log's lines, whose share has risen at some point.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,8 +30,6 @@ _OVERDUE_GAPS = 1.5
 _SILENT_GAPS = 3
 # A log was quiet if it went without a kind of line for this many times as long as it has had it.
 _QUIET_FOR = 4
-_TEMPLATE_CHARS = 120
-_WITH_DIGITS = re.compile(r"[\w.:-]*\d[\w.:-]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,8 +90,7 @@ def compare_with_past(
     positions: dict[tuple[Level, str], list[int]] = defaultdict(list)
     for position, (record, request) in enumerate(zip(records, parsed, strict=True)):
         if request is None:
-            template = _WITH_DIGITS.sub("#", record.message[:_TEMPLATE_CHARS])
-            positions[record.level, template].append(position)
+            positions[record.level, record.template].append(position)
 
     new_lines = []
     for (level, _), marks in positions.items():

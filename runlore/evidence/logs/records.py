@@ -19,11 +19,13 @@ MAX_LINE_CHARS = 16_000
 MAX_LOG_CHARS = 2_000_000
 _MAX_MESSAGE_CHARS = 2000
 _MAX_CONTINUED = 3
+_TEMPLATE_CHARS = 120
 
 # What the kubelet puts before each line when asked for timestamps.
 _KUBELET_STAMP = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-]\d\d:\d\d))(?: |$)")
 # .NET puts its logger's name on a line of its own, above the message.
 _DOTNET_CATEGORY = re.compile(r"[\w.+`]{1,200}\[\d+\]")
+_WITH_DIGITS = re.compile(r"[\w.:-]*\d[\w.:-]*")
 # The reason is in the lines under one of these.
 _HEADING = re.compile(r":$|^terminate called ")
 
@@ -40,6 +42,11 @@ class LogRecord:
     level: Level
     at: datetime | None
     levelled: bool
+
+    @property
+    def template(self) -> str:
+        """The start of its message, without the words that hold a number."""
+        return _WITH_DIGITS.sub("#", self.message[:_TEMPLATE_CHARS])
 
 
 def parse_records(log: str, now: datetime | None = None) -> list[LogRecord]:
