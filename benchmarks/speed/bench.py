@@ -66,7 +66,7 @@ class Bench(Service):
         return folder if folder.exists() else material.write_entries(folder, range(entries))
 
     def daemon(self, catalog: Path, config: dict | None = None, **env: str) -> Measured:
-        options = {"kubernetes": {"kubeconfig": str(self.cluster.kubeconfig)}} | (config or {})
+        options = {"kubernetes": {"kubeconfig": str(self.kubeconfig)}} | (config or {})
         return Measured(self.folder(), "--kb", catalog, config=options, env=env)
 
     def with_everything(self, catalog: Path, slack: SlackStandIn, model: dict) -> Measured:
@@ -97,6 +97,10 @@ class Bench(Service):
     @cached_property
     def cluster(self) -> ControlPlane:
         return self._cleanup.enter_context(ControlPlane())
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.cluster.kubeconfig
 
     @cached_property
     def crashing_pod(self) -> str:

@@ -48,7 +48,7 @@ def _alerts(pods: Sequence[tuple[str, str]], **labels: str) -> list[Alert]:
 async def _answer(bench: Bench, batches: list[list[Alert]]) -> list[tuple[int, int, float]]:
     """Return each batch's API requests, verdicts that quote the crash, and seconds."""
     places = {"catalog.dir": bench.folder(), "database.dir": bench.folder()}
-    settings, _ = load_settings(None, places | {"kubernetes.kubeconfig": bench.cluster.kubeconfig})
+    settings, _ = load_settings(None, places | {"kubernetes.kubeconfig": bench.kubeconfig})
     results = []
     async with open_pipeline(settings) as pipeline:
         api = pipeline.cluster.api

@@ -50,9 +50,9 @@ def measure(bench: Bench) -> Iterator[Figure]:
     yield Figure("verdicts that were recalled", sources.count("recall"), at_least=_SAMPLES)
     yield Figure("model requests", len(model.requests), at_most=0)
     yield Figure("median", percentile_ms(seconds, 50), "ms")
-    yield Figure("p95", ours, "ms", at_most=150)
+    yield Figure("p95", ours, "ms")
     yield Figure(f"p95 of its {requests} bare API reads", theirs, "ms")
-    yield Figure("against those", ours / theirs, "times", at_most=3)
+    yield Figure("against those", ours / theirs, "times", at_most=1.5)
 
 
 def _body(pod: str, number: int) -> bytes:
@@ -64,7 +64,7 @@ def _body(pod: str, number: int) -> bytes:
 async def _bare_reads(bench: Bench, bodies: list[bytes]) -> tuple[int, list[float]]:
     places = {"catalog.dir": bench.catalog(10), "database.dir": bench.folder()}
     places |= _NO_DEDUP
-    settings, _ = load_settings(None, places | {"kubernetes.kubeconfig": bench.cluster.kubeconfig})
+    settings, _ = load_settings(None, places | {"kubernetes.kubeconfig": bench.kubeconfig})
     async with open_pipeline(settings) as pipeline:
         api = pipeline.cluster.api
         for body in bodies:  # only the last counts, since the first also discovers the API

@@ -41,7 +41,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
 
 
 async def _walks(bench: Bench) -> tuple[list[str], list[float], int, list[float]]:
-    places = {"kubernetes.kubeconfig": bench.cluster.kubeconfig, "database.dir": bench.folder()}
+    places = {"kubernetes.kubeconfig": bench.kubeconfig, "database.dir": bench.folder()}
     settings, _ = load_settings(None, places)
     alert = Alert(ALERTMANAGER, "1", {"alertname": "HighErrorRate", "namespace": _NAMESPACE})
     target = Target(Ref("Service", "service-0", _NAMESPACE), (alert,), utc_now())
