@@ -1,6 +1,6 @@
 """1,000 critical alerts on 1,000 crashing workloads, in 10 namespaces of a real kube-apiserver and
-in no order. Then the same alerts again, as Alertmanager repeats them, and again with one more
-label, as a lasting flood brings them. Baseline: 20 such alerts, one at a time, times 50.
+in no order. Baseline: 20 such alerts, one at a time, times 50. Then a lasting flood: a new alert on
+each of 100 workloads every second for a minute, with the diagnoses of each half counted.
 """
 
 import asyncio
@@ -20,6 +20,7 @@ from runlore.triggers.alertmanager import parse_payload
 
 _NAMESPACES, _EACH = 10, 100
 _SINGLES = 20
+_ALERTS_IN_A_HALF = 3000
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
@@ -38,10 +39,24 @@ def measure(bench: Bench) -> Iterator[Figure]:
     yield Figure("API requests", requests)
     yield Figure("one alert at a time", one_by_one)
     yield Figure("against those", requests / one_by_one, "times", at_most=0.2)
+    yield from _lasting_flood(bench)
 
 
-def _alerts(pods: Sequence[tuple[str, str]], **labels: str) -> list[Alert]:
-    body = material.body(*(material.firing(*pod, **labels) for pod in pods))
+def _lasting_flood(bench: Bench) -> Iterator[Figure]:
+    assert bench.storm
+    counts = []
+    with bench.daemon(bench.catalog(10)) as daemon:
+        for first in (0, _ALERTS_IN_A_HALF):
+            for body in material.flood(_ALERTS_IN_A_HALF, "critical", first):
+                daemon.send(body)
+                time.sleep(1)
+            counts.append(daemon.metric("source_collections_total"))
+    yield Figure("diagnoses in the first half of a lasting flood", counts[0], at_least=100)
+    yield Figure("in the second", counts[1] - counts[0], at_most=0)
+
+
+def _alerts(pods: Sequence[tuple[str, str]]) -> list[Alert]:
+    body = material.body(*(material.firing(*pod) for pod in pods))
     return list(parse_payload(body, Limits()).alerts)
 
 

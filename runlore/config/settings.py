@@ -97,8 +97,7 @@ class Coalesce(Section):
     """The Go RunLore's keys for batching alerts, of which only `debounce` has an effect here."""
 
     debounce: Duration = timedelta(seconds=5)
-    """How long an answered incident waits after a new alert before it is diagnosed again. Raise
-    it if a lasting flood of alerts keeps the CPU busy."""
+    """How long an answered incident waits after a new alert before it is diagnosed again."""
     enabled: bool = True
     """Has no effect."""
     max_wait: Duration | None = None

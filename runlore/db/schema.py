@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from runlore.db.columns import Instant, Key, Number, Text
 
 # The newest migration. Knowing it here spares every start the import of Alembic.
-HEAD = "0002"
+HEAD = "0003"
 # The `priority` of a critical alert. A less severe one has a higher number.
 TOP_PRIORITY = 0
 
@@ -85,6 +85,7 @@ incidents = _table(
     _required("status", Text, server_default="firing"),
     sa.Column("ended_by", Text),
     _required("target", sa.JSON, server_default="{}"),
+    sa.Column("steady", sa.JSON(none_as_null=True)),
 )
 
 # Each time that an alert fired, from its start to its resolve: `incidents/episodes.py`.

@@ -64,7 +64,12 @@ def confirm(
             again.verdict, why=was.why, usage=was.usage, track_record=was.track_record
         )
         answers.refresh(connection, incident.answer_id, replace(again, verdict=verdict))
-    recorder.record(connection, context, incident.id, events.AnswerStands())
+    seen = again.observation
+    # An alert on one more target may be the one that is no false alarm, or that shows a cause.
+    has_cause = current.verdict.verdict in (Call.ACTION_REQUIRED, Call.ACTION_SUGGESTED)
+    is_steady = has_cause and reassess.is_unchanged(seen, current.observation)
+    rules = tuple(sorted({alert.name for alert in seen.alerts})) if is_steady else ()
+    recorder.record(connection, context, incident.id, events.AnswerStands(seen.at, rules))
 
 
 def record_reconfirmed(

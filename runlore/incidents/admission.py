@@ -108,7 +108,9 @@ class Admission:
             self.context.metrics.alerts_coalesced.inc()
             coalesce = self.settings.investigation.coalesce.debounce
             is_question = alert.trigger == PERSON
-            event = events.Fired(start, alert.priority, wait, coalesce, alert.firing, is_question)
+            event = events.Fired(
+                start, alert.priority, wait, coalesce, alert.firing, is_question, alert.name
+            )
         episode = episodes.add(self.connection, alert, incident.id, key, received.at)
         recorder.record_on(self.connection, self.context, incident, event)
         if latest is not None:

@@ -32,6 +32,8 @@ class Fired:
     # False if its resolve is the first that was heard of it.
     is_firing: bool = True
     is_question: bool = False
+    # The alert's name.
+    rule: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +148,10 @@ class DiagnosisFailed:
 @dataclass(frozen=True, slots=True)
 class AnswerStands:
     """It has been diagnosed again, and the evidence gives no reason for a new answer."""
+
+    seen_at: datetime
+    # The names of its alerts, if the evidence shows the same cause as before.
+    explained_rules: tuple[str, ...] = ()
 
 
 class Health(Enum):

@@ -16,7 +16,7 @@ What must stay true, and `tests/incidents/test_invariants.py` checks:
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from runlore.alerts.model import CRITICAL
@@ -39,10 +39,15 @@ from runlore.incidents.effects import (
 )
 from runlore.incidents.events import Event, Health
 from runlore.incidents.ledger import EventType
-from runlore.incidents.model import BELIEVED_FOR, RELAPSE_WINDOW, Ending, Incident, Status
+from runlore.incidents.model import BELIEVED_FOR, RELAPSE_WINDOW, Ending, Incident, Status, Steady
 from runlore.util.time import format_duration, format_time
 
 Transition = tuple[Incident, list[Effect]]
+
+# Once this many diagnoses in a row have found the same cause, further alerts of the same rules
+# lead to no other for this long.
+_STEADY_AFTER = 2
+_STEADY_FOR = timedelta(minutes=15)
 
 
 def apply(incident: Incident, event: Event) -> Transition:
@@ -67,12 +72,21 @@ def _fired(incident: Incident, event: events.Fired) -> Transition:
     incident, effects = _grow(incident, event.priority, event.start)
     if ended_at is None:
         if event.is_firing:
-            effects.append(Diagnose(event.debounce if is_news else event.coalesce))
+            effects.append(Diagnose(event.debounce if is_news else _wait_for_more(incident, event)))
         return incident, effects
     if not event.is_firing and event.start < ended_at:  # late word of an alert that is over too
         return incident, effects
     incident, more = _reopen(incident, event.start)
     return incident, [*effects, *more, Diagnose(event.debounce)]
+
+
+def _wait_for_more(incident: Incident, event: events.Fired) -> timedelta:
+    """Return how long one more alert waits for a diagnosis. In a lasting flood, that is long."""
+    steady = incident.steady
+    if steady is None or steady.diagnoses < _STEADY_AFTER or event.rule not in steady.rules:
+        return event.coalesce
+    elapsed = max(event.start - steady.last_at, timedelta())
+    return max(event.coalesce, _STEADY_FOR - elapsed)
 
 
 def _still_firing(incident: Incident, event: events.StillFiring) -> Transition:
@@ -92,6 +106,7 @@ def _restated(incident: Incident, event: events.Restated) -> Transition:
 
 def _episode_ended(incident: Incident, event: events.EpisodeEnded) -> Transition:
     is_resolve = event.ending is Ending.RESOLVE
+    incident = replace(incident, steady=None)
     if event.firing_since is not None:
         if not is_resolve or event.firing_since <= event.at:
             return incident, []
@@ -177,7 +192,7 @@ def _answered(incident: Incident, event: events.Answered) -> Transition:
     is_worth_telling = is_firing or incident.answer_id or incident.priority == CRITICAL
     effects: list[Effect] = [Announce("answered", event.answer) if is_worth_telling else Refresh()]
     effects += [SetDeadline(), OfferFixes()] if is_firing else [Curate()]
-    return replace(incident, answer_id=event.answer, preliminary=None), effects
+    return replace(incident, answer_id=event.answer, preliminary=None, steady=None), effects
 
 
 def _answer_kept(incident: Incident, event: events.AnswerKept) -> Transition:
@@ -189,8 +204,12 @@ def _diagnosis_failed(incident: Incident, event: events.DiagnosisFailed) -> Tran
     return replace(incident, preliminary=None), [SayInThread(text)]
 
 
-def _answer_stands(incident: Incident, _: events.AnswerStands) -> Transition:
-    return incident, [Refresh(), AnnounceIfOwed(), OfferFixes()]
+def _answer_stands(incident: Incident, event: events.AnswerStands) -> Transition:
+    steady = None
+    if event.explained_rules:
+        before = incident.steady.diagnoses if incident.steady else 0
+        steady = Steady(before + 1, event.seen_at, event.explained_rules)
+    return replace(incident, steady=steady), [Refresh(), AnnounceIfOwed(), OfferFixes()]
 
 
 def _deadline(incident: Incident, event: events.Deadline) -> Transition:
@@ -296,6 +315,7 @@ def _reopen(incident: Incident, start: datetime | None) -> Transition:
         resolved_at=None,
         ended_by=None,
         relapses=incident.relapses + 1 if is_relapse else incident.relapses,
+        steady=None,
     )
     return firing, [line, *news]
 

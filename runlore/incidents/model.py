@@ -51,6 +51,16 @@ class EpisodeState(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Steady:
+    """An incident's run of diagnoses that all found the same cause again."""
+
+    diagnoses: int
+    last_at: datetime
+    # The names of the alerts that the last one took into account.
+    rules: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Incident:
     """The alerts on one subject and target that began close together, and their answer."""
 
@@ -77,6 +87,8 @@ class Incident:
     # When chat was first told of it, and since when it has been waiting for the digest instead.
     posted_at: datetime | None = None
     held_at: datetime | None = None
+    # None unless its last diagnosis found nothing new, and no alert has ended since.
+    steady: Steady | None = None
 
     @property
     def resource(self) -> str:

@@ -1,4 +1,4 @@
-"""Incidents that wait together share their reads, and none gets evidence from before it was due."""
+"""In a flood, incidents share their reads, and one that does not change is left alone."""
 
 import asyncio
 import json
@@ -6,13 +6,17 @@ from collections import Counter
 from datetime import timedelta
 
 import pytest
+import sqlalchemy as sa
 
+from runlore.config.settings import Limits
+from runlore.db.schema import jobs
+from runlore.incidents.jobs import JobKind
 from runlore.kube.cluster import MAX_ITEMS, Listing
 from runlore.kube.sharing import RecentReads, SharedCluster
 from runlore.kube.snapshot import SnapshotCluster
 from runlore.triggers.alertmanager import parse_payload
 from runlore.util.errors import UnavailableError
-from tests.support.world import T0, World, dying_of, payload
+from tests.support.world import SLOTS, T0, World, alert, dying_of, payload, resolved
 
 
 class Counting:
@@ -86,3 +90,54 @@ async def test_each_incident_of_a_flood_gets_its_own_cause_from_one_listing(lore
     assert kinds["Event"] == 1
     for report in await lore.incidents():
         assert f"the table {report['resource'].removeprefix('shop/')} does" in report["title"]
+
+
+class Flood:
+    """One crash loop that gets an alert on one more pod every minute."""
+
+    def __init__(self, lore):
+        self.lore, self.alerts = lore, []
+
+    async def goes_on(self, error=SLOTS, rule="KubePodCrashLooping"):
+        """Returns whether the alert led to a diagnosis within half a minute or so."""
+        world = World.crashing(error, minutes=len(self.alerts))
+        self.lore.see(world)
+        labels = {"deployment": "orders-api", "shard": str(len(self.alerts))}
+        self.alerts.append(alert(rule, starts=world.now, **labels))
+        async with self.lore.open() as pipeline:
+            body = json.dumps(payload(self.alerts[-1])).encode()
+            await pipeline.intake.admit_now(parse_payload(body, Limits()).alerts)
+            self.lore.now += timedelta(seconds=45)
+            due = await pipeline.context.database.read(first_diagnosis_due)
+            if due <= self.lore.now:
+                await pipeline.work_through([1])
+        return due <= self.lore.now
+
+
+def first_diagnosis_due(connection):
+    return connection.scalar(sa.select(jobs.c.due_at).where(jobs.c.kind == JobKind.DIAGNOSE))
+
+
+@pytest.fixture
+async def flood(lore):
+    flood = Flood(lore)
+    assert [await flood.goes_on() for _ in range(5)] == [True, True, True, False, False]
+    return flood
+
+
+async def test_a_lasting_flood_is_diagnosed_again_only_after_a_quarter_of_an_hour(flood, lore):
+    async with lore.open() as pipeline:
+        due = await pipeline.context.database.read(first_diagnosis_due)
+    assert timedelta(minutes=17) <= due - T0 <= timedelta(minutes=18)
+
+
+async def test_an_alert_of_another_rule_is_news_in_a_flood(flood):
+    assert await flood.goes_on(rule="HighErrorRate")
+
+
+async def test_a_resolve_shows_that_something_has_changed_in_a_flood(flood, lore):
+    async with lore.open() as pipeline:
+        body = json.dumps(payload(resolved(flood.alerts[0], lore.now))).encode()
+        await pipeline.intake.admit_now(parse_payload(body, Limits()).alerts)
+    assert await flood.goes_on("the table carts does not exist")
+    assert "the table carts" in (await lore.incidents())[0]["title"]
