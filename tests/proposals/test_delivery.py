@@ -293,3 +293,27 @@ async def test_the_command_says_that_a_proposal_waits_for_room(lore, github, tmp
     done = subprocess.run([*command, *places], capture_output=True, text=True, check=True)
     assert json.loads(done.stdout)["url"] is None
     assert "forge.max_open_prs" in done.stderr
+
+
+async def test_proposals_and_comments_reach_a_repository_that_has_moved(lore, forge):
+    def move():
+        forge.name = "platform/knowledge"
+
+    forge.fail_once("POST", forge.OPENING, move)
+    report = await lore.meet(World.crashing())
+    await lore.learn(report)
+    await lore.vote(report, "down")
+    await lore.learn(await lore.meet(World.crashing(days=1)), failed=["Restart"])
+    (pull,) = forge.pulls
+    assert (pull.labels, len(pull.comments)) == (["runlore"], 1)
+    assert "Restart" in forge.file_of(pull)[1]
+
+
+@pytest.mark.parametrize("status", [302, 307])
+async def test_a_write_that_is_only_ever_redirected_is_no_success(lore, github, status):
+    for _ in range(2):
+        github.fail_once("PUT", "/contents/", RefusalError(status, "Moved", {"Location": "/a"}))
+    with pytest.raises(UnavailableError, match="redirects the request"):
+        await lore.learn(await lore.meet(World.crashing()))
+    await lore.wait(minutes=1)
+    assert POOL in github.file_of(*github.pulls)[1]

@@ -1,6 +1,7 @@
 """A pull request's life, on a real Gitea."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -93,3 +94,12 @@ async def test_an_entry_that_keeps_failing_is_retired_by_a_merge(lore, repositor
     assert f"{repository.gitea.url}/{repository.name}/src/branch/HEAD/pool.md" in pull["body"]
     repository.merge(pull)
     assert "status: retired" in repository.read("pool.md")
+
+
+async def test_a_proposal_reaches_a_repository_that_was_renamed(lore, gitea, repository):
+    renamed = replace(repository, name=f"{repository.name}-2")
+    change = {"name": renamed.name.partition("/")[2]}
+    assert gitea.request("PATCH", f"/repos/{repository.name}", change)[0] == 200
+    pull = await propose(lore, renamed, await lore.meet(World.crashing()))
+    assert POOL in renamed.read(*renamed.files(pull), pull["head"]["ref"])
+    assert [label["name"] for label in pull["labels"]] == ["runlore"]

@@ -1,6 +1,6 @@
 """Calls to a forge's REST API: rate limits and refusals for all, and HTTP for GitLab and Gitea.
 
-No request is repeated here. The outbox tries again later, and reads before it writes.
+No request that failed is repeated here. The outbox tries again later, and reads before it writes.
 """
 
 import json
@@ -15,6 +15,7 @@ from runlore.config.forge import ForgeSettings
 from runlore.config.integrations import HttpSource
 from runlore.runtime.http import HttpClient, StatusError
 from runlore.util.errors import DeclinedError, InputError, UnavailableError
+from runlore.util.parsing import dig_int
 
 # A list longer than this is an error, so that a server that always offers more cannot hold us.
 MAX_PAGES = 100
@@ -105,7 +106,15 @@ class ForgeApi:
 
     async def call(self, method: str, path: str, body: object = None, **params: str) -> Any:
         """Make a request, and return the answer's JSON."""
-        data, _ = await self._send(method, path, params, body)
+        try:
+            data, _ = await self._send(method, path, params, body)
+        except ForgeRefusedError as refusal:
+            if refusal.status != 405 or "moved project" not in refusal.reason:
+                raise
+            # GitLab redirects a read of a renamed project to its number, and refuses a write.
+            project, _ = await self._send("GET", "", {}, None)
+            self._root = f"/projects/{dig_int(project, 'id')}"
+            data, _ = await self._send(method, path, params, body)
         return data
 
     async def get(self, path: str, **params: str) -> Any:

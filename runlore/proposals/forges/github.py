@@ -61,7 +61,8 @@ class GitHub(HostedForge):
                 branch, pull = known
                 if branch == proposal.branch:
                     return pull
-        owner = self._location.repository.partition("/")[0]
+        # A transfer changes the owner, and a list for the old one's branch would be empty.
+        owner = (await self._client.current_name()).partition("/")[0]
         listed = await self._client.collect(
             "list pull requests",
             lambda repo: repo.get_pulls(state="all", head=f"{owner}:{proposal.branch}"),

@@ -14,6 +14,9 @@ from typing import Any, TypeVar
 from github import Auth, Github, GithubException, GithubIntegration
 from github.PaginatedList import PaginatedList
 from github.Repository import Repository
+from github.Requester import Requester
+from requests.exceptions import RetryError
+from urllib3 import Retry
 
 from runlore.config.fields import read_secret
 from runlore.config.forge import ForgeSettings, GitHubApp
@@ -29,6 +32,8 @@ _REASON_CHARS = 300
 _PAGE_SIZE = 100  # the most that GitHub allows
 # One call may have to find the installation and get a token before its own request.
 _REQUESTS_PER_CALL = 3
+# PyGithub follows a 301 and takes any other redirect for success. This makes those a RetryError.
+_FAIL_ON_REDIRECT = Retry(0, status_forcelist=(302, 303, 307, 308), allowed_methods=None)
 
 
 class GitHubClient:
@@ -53,9 +58,7 @@ class GitHubClient:
         are needed, rather than leave that to the event loop.
         """
         with self._guard.request(action):
-            # A new lazy repository costs no request, and builds every URL from the configured
-            # address. One that has been fetched would use the address that the server gave.
-            return await self._in_thread(lambda github: request(github.get_repo(self._repository)))
+            return await self._in_thread(partial(self._on_repository, request))
 
     async def get(self, action: str, request: Callable[[Repository], T]) -> T | None:
         """Like `call`, but return None if GitHub has no such thing."""
@@ -89,6 +92,10 @@ class GitHubClient:
                 return items
         raise UnavailableError(f"GitHub gave more than {MAX_PAGES} pages when asked to {action}")
 
+    async def current_name(self) -> str:
+        """Return the repository's `owner/name`, which may have changed since it was configured."""
+        return await self.call("read the repository", lambda repo: self._learn_name(repo.requester))
+
     async def token(self) -> str:
         """Return a token that git can use now. An App's is renewed before it expires."""
 
@@ -106,6 +113,22 @@ class GitHubClient:
         if self._github:
             self._github.close()
 
+    def _on_repository(self, request: Callable[[Repository], T], github: Github) -> T:
+        """Make a request, again under the repository's new name if it was renamed or moved."""
+        # A new lazy repository costs no request, and builds every URL from the configured
+        # address. One that has been fetched would use the address that the server gave.
+        try:
+            return request(github.get_repo(self._repository))
+        except RetryError:
+            # GitHub answers a write to the old name with 307, and a read with 301.
+            self._learn_name(github.requester)
+            return request(github.get_repo(self._repository))
+
+    def _learn_name(self, requester: Requester) -> str:
+        _, found = requester.requestJsonAndCheck("GET", f"/repos/{self._repository}")
+        self._repository = dig_text(found, "full_name") or self._repository
+        return self._repository
+
     async def _in_thread(self, use: Callable[[Github], T]) -> T:
         def run() -> T:
             with self._thread_lock:
@@ -119,6 +142,10 @@ class GitHubClient:
             if error.status == 401:  # a token may be revoked before it expires
                 self._github = None
             raise StatusError(error.status, self._reason(error.data), error.headers) from None
+        except RetryError:
+            raise UnavailableError(
+                "it redirects the request; check forge.kb_repo and forge.github_api_url"
+            ) from None
         except UnavailableError:
             raise
         except Exception as error:  # noqa: BLE001 - it lets through those of requests, and asserts
@@ -131,7 +158,7 @@ class GitHubClient:
             "timeout": self._timeout_seconds,
             "per_page": _PAGE_SIZE,
             "lazy": True,
-            "retry": None,
+            "retry": _FAIL_ON_REDIRECT,
             # The cap on open pull requests keeps writes far under GitHub's limits.
             "seconds_between_requests": None,
             "seconds_between_writes": None,

@@ -5,6 +5,7 @@ import secrets
 import time
 from datetime import UTC, datetime
 from functools import cache
+from urllib.parse import urlencode
 
 import jwt
 from cryptography.hazmat.primitives import serialization
@@ -69,6 +70,15 @@ class GitHub(StandIn):
     def environment(self):
         return {"TOKEN": PERSONAL_TOKEN}
 
+    def _as_first_named(self, request):
+        """Under its old name, a read gets 301 and a write 307, both to the repository's number."""
+        by_number = "/api/v3/repositories/1"
+        if self.name != REPOSITORY and request.path.startswith(_REPO):
+            url = f"{self.url}{request.path.replace(_REPO, by_number)}?{urlencode(request.query)}"
+            status = 301 if request.method == "GET" else 307
+            raise RefusalError(status, "Moved Permanently", {"Location": url}, url=url)
+        return request.path.replace(by_number, _REPO).replace(f"/api/v3/repos/{self.name}", _REPO)
+
     def _is_valid(self, token):
         return token == PERSONAL_TOKEN or self.tokens.get(token, 0) > time.time()
 
@@ -96,7 +106,7 @@ class GitHub(StandIn):
         return 201, {"token": token, "expires_at": expiry}, {}
 
     def _repository(self, request):
-        return {"default_branch": "main"}
+        return {"default_branch": "main", "full_name": self.name}
 
     def _main(self, request):
         return {"object": {"sha": git(self.folder, "rev-parse", "main")}}
@@ -184,7 +194,7 @@ class GitHub(StandIn):
         return [{"name": name} for name in pull.labels]
 
     def _as_json(self, pull):
-        owner, repository = ("stranger", 2) if pull.from_fork else ("team", 1)
+        owner, repository = ("stranger", 2) if pull.from_fork else (self.name.split("/")[0], 1)
         return {
             "number": pull.number,
             "html_url": f"{self.url}/{REPOSITORY}/pull/{pull.number}",

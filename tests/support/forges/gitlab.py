@@ -1,6 +1,7 @@
 """A stand-in for GitLab's REST API. Like GitLab, it obeys a line that starts with `/close`."""
 
 import re
+from urllib.parse import urlencode
 
 from tests.support.forges.standin import REPOSITORY, RefusalError, StandIn
 
@@ -31,6 +32,18 @@ class GitLab(StandIn):
     def environment(self):
         return {"GITLAB_TOKEN": TOKEN}
 
+    def _as_first_named(self, request):
+        """Under its old name, a read is sent to the project's number, and a write is refused."""
+        by_number = "/api/v4/projects/1"
+        if self.name != REPOSITORY and request.path.startswith(_PROJECT):
+            if request.method != "GET":
+                raise RefusalError(405, "Non GET methods are not allowed for moved projects")
+            url = (
+                f"{self.url}{request.path.replace(_PROJECT, by_number)}?{urlencode(request.query)}"
+            )
+            raise RefusalError(301, "Moved", {"Location": url})
+        return request.path.replace(by_number, _PROJECT)
+
     def _is_valid(self, token):
         return token == TOKEN
 
@@ -39,7 +52,7 @@ class GitLab(StandIn):
             raise RefusalError(401, "401 Unauthorized")
 
     def _project(self, request):
-        return {"default_branch": "main"}
+        return {"id": 1, "default_branch": "main"}
 
     def _branch(self, request, name):
         if name not in ("main", *self.branches):

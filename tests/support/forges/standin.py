@@ -60,6 +60,8 @@ class StandIn:
         self.commit_messages = []
         self.requests = []
         self.is_down = False
+        # Its `owner/name`, which a test may change.
+        self.name = REPOSITORY
         self.page_size = PAGE_SIZE
         # Called once a write is carried out, and before its sender hears so.
         self.after_write = lambda: None
@@ -144,8 +146,9 @@ class StandIn:
     def _route(self, request):
         if request.path.startswith(start := f"/{REPOSITORY}.git/"):
             return self._serve_git(request, request.path.removeprefix(start))
+        path = self._as_first_named(request)
         for method, pattern, name in self.ROUTES:
-            if method == request.method and (found := re.fullmatch(pattern, request.path)):
+            if method == request.method and (found := re.fullmatch(pattern, path)):
                 self._authenticate(request)
                 return getattr(self, name)(request, *map(unquote, found.groups()))
         raise RefusalError(404, "Not Found")
