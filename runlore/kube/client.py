@@ -17,6 +17,7 @@ from pydantic_core import from_json
 
 from runlore.config.settings import MIB, Kubernetes
 from runlore.kube.cluster import LOG_LINES, MAX_ITEMS, Listing, Object, WatchEvent
+from runlore.kube.credentials import RenewingClient
 from runlore.kube.kinds import BUILT_IN, WITHOUT_REVISIONS, ApiResource, is_custom_group
 from runlore.kube.watch import Watch
 from runlore.runtime.http import proxy_for
@@ -57,18 +58,25 @@ class LiveCluster:
         configuration = client.Configuration()
         # Or aiohttp would look for a proxy and a .netrc at every request, each in a thread.
         configuration.trust_env = False
+        loader = None
         try:
             if kubeconfig is None:
                 config.load_incluster_config(client_configuration=configuration)
             else:
-                await config.load_kube_config(
+                loader = await config.load_kube_config(
                     config_file=kubeconfig,
                     context=settings.context,
                     client_configuration=configuration,
                     persist_config=False,
                 )
             configuration.proxy = configuration.proxy or proxy_for(configuration.host or "")
-            return cls(client.ApiClient(configuration), settings.timeout, clock)
+            # The library rereads a service account's token by itself.
+            api = (
+                RenewingClient(configuration, loader, clock)
+                if loader
+                else client.ApiClient(configuration)
+            )
+            return cls(api, settings.timeout, clock)
         except (config.ConfigException, OSError, yaml.YAMLError, TypeError, ValueError) as error:
             raise InputError(f"the Kubernetes credentials cannot be loaded: {error}") from error
 
@@ -193,13 +201,18 @@ class LiveCluster:
             if self._discovered_at and self._clock() - self._discovered_at < _DISCOVERY_LIFETIME:
                 return
             groups = dig_list(_parse(*await self._request("/apis", {})), "groups")
+            # A kind may be missing from its group's preferred version.
             versions = [
-                dig_text(group, "preferredVersion", "groupVersion")
+                dig_text(version, "groupVersion")
                 for group in groups
                 if is_custom_group(dig_text(group, "name"))
+                for version in (dig(group, "preferredVersion"), *dig_list(group, "versions"))
             ]
-            found = await asyncio.gather(*map(self._kinds_of, versions))
-            self._custom = {kind: api for kinds in found for kind, api in kinds.items()}
+            found = await asyncio.gather(*map(self._kinds_of, dict.fromkeys(versions)))
+            self._custom = {}
+            for kinds in found:
+                for kind, api in kinds.items():
+                    self._custom.setdefault(kind, api)
             self._forbidden_kinds.clear()
             self._discovered_at = self._clock()
 
