@@ -99,7 +99,11 @@ def _reverts(manager: Object, item: Object) -> bool:
 def _place_in_git(manager: Object) -> str:
     """Return a hint, in brackets, at where the manager's source is to be changed."""
     spec = dig_map(manager, "spec")
-    source = dig_map(spec, "source") or next(iter(dig_list(spec, "sources")), {})
+    source = (
+        dig_map(spec, "sourceHydrator", "drySource")
+        or dig_map(spec, "source")
+        or next(iter(dig_list(spec, "sources")), {})
+    )
     if manager["kind"] == "HelmRelease" or source.get("chart"):
         return " (in the release's values or chart version)"
     path = dig_text(spec, "path") or dig_text(source, "path")

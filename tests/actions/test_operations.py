@@ -151,6 +151,14 @@ async def test_a_sync_is_to_the_revision_shown_and_argo_cds_own_would_revert_a_s
     assert argo.now["operation"]["sync"] == {"revision": "a" * 40, "syncStrategy": {"hook": {}}}
 
 
+async def test_a_change_to_a_hydrated_application_belongs_in_its_dry_source(site, team, argocd):
+    dry = {"repoURL": "https://git.invalid/fleet", "targetRevision": "main", "path": "dry/shop"}
+    hydrator = {"drySource": dry, "syncSource": {"targetBranch": "prod", "path": "shop"}}
+    argo = site.application(sourceHydrator=hydrator, syncPolicy={"automated": {"selfHeal": True}})
+    await team.meet(site.workload(labels=argo.owner_labels), "scale to 2")
+    assert "(under dry/shop)" in team.said
+
+
 @pytest.mark.parametrize(
     ("config", "labels", "says"),
     [

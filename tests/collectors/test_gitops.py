@@ -151,6 +151,24 @@ async def test_each_source_of_an_application_is_read_by_its_position(lore, fleet
     assert [change["commits"] for change in (await lore.meet(world))["changes"]] == [[bad]]
 
 
+@pytest.mark.parametrize("is_elsewhere", [False, True])
+async def test_a_hydrated_application_is_read_where_it_is_synced_from(lore, fleet, is_elsewhere):
+    bad, world = fleet.break_it(), World.crashing()
+    dry, synced = {"repoURL": URL, "path": "charts/shop"}, {"path": "apps/shop"}
+    if is_elsewhere:
+        dry["repoURL"], synced["repoURL"] = "https://git.example/ops/charts.git", URL
+    history = [
+        {"revision": commit, "deployedAt": world.ago(age)}
+        for commit, age in ((fleet.good, 900), (bad, 18))
+    ]
+    resources = [{"kind": "Deployment", "name": "orders-api", "namespace": "shop"}]
+    spec = {"sourceHydrator": {"drySource": dry, "syncSource": synced}}
+    status = {"history": history, "resources": resources}
+    custom(world, "argoproj.io", "Application", "shop", spec=spec, status=status)
+    change = commit_in(await lore.meet(world))
+    assert (change["commits"], change["files"]) == ([bad], [SETTINGS])
+
+
 async def test_without_gitops_the_rollout_says_what_changed(lore):
     world = World()
     for pod in world.deployment("orders-api", before={"image": "orders:1"}, image="orders:2"):

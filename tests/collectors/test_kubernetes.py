@@ -210,3 +210,18 @@ async def test_a_rollout_shows_what_changed_in_the_template(lore):
         world.crash(pod, dying_of(SLOTS))
     change = next(e for e in (await lore.meet(world))["evidence"] if e["source"] == "rollout")
     assert "from registry.example/web:1.4.1 to registry.example/web:1.4.2" in change["text"]
+
+
+async def test_a_limit_on_the_whole_pod_is_named_and_so_is_its_change(lore):
+    world = World()
+    pods = world.deployment("orders-api", before={"resources": {}}, resources={})
+    old, new = [item["spec"]["template"] for item in world.objects if item["kind"] == "ReplicaSet"]
+    old["spec"]["resources"] = {"limits": {"memory": "1Gi"}}
+    for holder in (world.objects[0]["spec"]["template"], new, *pods):
+        holder["spec"]["resources"] = {"limits": {"memory": "128Mi"}}
+    for pod in pods:
+        world.oom(pod)
+    report = await lore.meet(world)
+    assert "OOMKilled at its pod's memory limit of 128Mi" in json.dumps(report["causes"])
+    assert "the pod's memory limit changed from 1Gi to 128Mi" in report["what_changed"]
+    assert "for the whole pod, memory limit 128Mi" in json.dumps(await lore.show(report))

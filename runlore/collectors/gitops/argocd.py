@@ -8,7 +8,7 @@ from runlore.util.parsing import dig, dig_list, dig_map, dig_text
 
 def of_application(item: Object) -> list[Delivery]:
     """Return a delivery for each of the Application's sources that has been deployed."""
-    sources = dig_list(item, "spec", "sources") or [dig_map(item, "spec", "source")]
+    sources = _sources(item)
     deliveries = []
     for position, source in enumerate(sources):
         deploys = _deploys(dig_map(item, "status"), position)
@@ -18,6 +18,16 @@ def of_application(item: Object) -> list[Delivery]:
                 Delivery(deploys, url, _paths(source, sources), dig_text(source, "chart"))
             )
     return deliveries
+
+
+def _sources(item: Object) -> list[Object]:
+    """Return what is synced. With a hydrator that is its rendered manifests, and nothing else."""
+    hydrator = dig_map(item, "spec", "sourceHydrator")
+    if hydrator:
+        rendered = dig_map(hydrator, "syncSource")
+        url = dig_text(rendered, "repoURL") or dig_text(hydrator, "drySource", "repoURL")
+        return [{"repoURL": url, "path": dig_text(rendered, "path")}]
+    return dig_list(item, "spec", "sources") or [dig_map(item, "spec", "source")]
 
 
 def _deploys(status: Object, position: int) -> tuple[DeployedRevision, ...]:

@@ -179,8 +179,7 @@ def _note_container(state: ClusterState, member: Member, pod: Object, status: Ob
     ended = last_exit(state, pod, status)
     if ended:
         spec = next((c for c in objects.containers_of(pod) if c.get("name") == name), {})
-        memory_limit = dig_text(spec, "resources", "limits", "memory")
-        how_it_ended, exit_signals = _read_exit(who, ended, memory_limit)
+        how_it_ended, exit_signals = _read_exit(who, ended, _memory_limit(pod, spec))
         facts.append(how_it_ended)
         facts.append(plural(dig_int(status, "restartCount"), "restart"))
         raw_signals += exit_signals
@@ -192,6 +191,17 @@ def _note_container(state: ClusterState, member: Member, pod: Object, status: Ob
         )
 
 
+def _memory_limit(pod: Object, container: Object) -> str:
+    """Return the limits that a container can be killed at, as a phrase. A pod's covers them all."""
+    own = dig_text(container, "resources", "limits", "memory")
+    shared = dig_text(pod, "spec", "resources", "limits", "memory")
+    if own and shared:
+        return f"at its memory limit of {own}, or its pod's of {shared}"
+    if shared:
+        return f"at its pod's memory limit of {shared}"
+    return f"at its memory limit of {own}" if own else "with no memory limit"
+
+
 def _read_exit(who: str, ended: Object, memory_limit: str) -> tuple[str, list[RawSignal]]:
     """Return how a container ended, as a phrase to follow `who`, and the signals for that."""
     reason, code = dig_text(ended, "reason") or "Error", dig_text(ended, "exitCode") or "unknown"
@@ -199,8 +209,7 @@ def _read_exit(who: str, ended: Object, memory_limit: str) -> tuple[str, list[Ra
     how = f"exited with code {code}"
     raw_signals = [RawSignal(Kind.CONTAINER, reason, "", Weight.SYMPTOM)]
     if reason == "OOMKilled":
-        limit = f"at its memory limit of {memory_limit}" if memory_limit else "with no memory limit"
-        how = f"was OOMKilled {limit} (exit code {code})"
+        how = f"was OOMKilled {memory_limit} (exit code {code})"
         raw_signals = [
             RawSignal(Kind.CONTAINER, reason, "", Weight.FATAL, f"oom {who}", keys=(who,))
         ]

@@ -194,12 +194,20 @@ def _note_conditions(state: ClusterState, member: Member, item: Object) -> None:
 
 
 def _describe_template(item: Object) -> str:
-    described = []
-    for container in objects.containers_of(objects.pod_template(item))[:_MAX_CONTAINERS]:
-        limits = dig_map(container, "resources", "limits")
-        bounds = "".join(f", {name} limit {value}" for name, value in sorted(limits.items()))
-        described.append(f"{dig_text(container, 'name')} ({dig_text(container, 'image')}{bounds})")
+    template, described = objects.pod_template(item), []
+    for container in objects.containers_of(template)[:_MAX_CONTAINERS]:
+        facts = ", ".join([dig_text(container, "image"), *_limits(container)])
+        described.append(f"{dig_text(container, 'name')} ({facts})")
+    shared = ", ".join(_limits(dig_map(template, "spec")))
+    if shared:
+        described.append(f"for the whole pod, {shared}")
     return f"Containers: {'; '.join(described)}." if described else ""
+
+
+def _limits(holder: Object) -> list[str]:
+    """Describe the limits of a container, or of a pod's spec."""
+    limits = dig_map(holder, "resources", "limits")
+    return [f"{name} limit {value}" for name, value in sorted(limits.items())]
 
 
 async def _revisions(state: ClusterState, member: Member) -> list[Object]:
@@ -246,6 +254,10 @@ def _differences(before: Object, after: Object) -> Iterator[Difference]:
     new_chart = dig_text(after, "metadata", "labels", "helm.sh/chart")
     if old_chart != new_chart:
         yield Difference("the chart", old_chart, new_chart)
+    had, has = _resources(dig_map(before, "spec")), _resources(dig_map(after, "spec"))
+    for key in has | had:
+        if had.get(key) != has.get(key):
+            yield Difference(f"the pod's {key}", had.get(key, ""), has.get(key, ""))
     for part in _changed_parts(dig_map(before, "spec"), dig_map(after, "spec")):
         yield Difference(f"the pod's {part}")
     if _checksums(before) != _checksums(after):
@@ -276,12 +288,18 @@ def _checksums(template: Object) -> Object:
     return {key: value for key, value in annotations.items() if "checksum" in key}
 
 
+def _resources(holder: Object) -> dict[str, str]:
+    """Return the limits and requests of a container, or of a pod's spec."""
+    return {
+        f"{resource} {bound}": str(amount)
+        for bound in ("limit", "request")
+        for resource, amount in dig_map(holder, "resources", f"{bound}s").items()
+    }
+
+
 def _settings(container: Object) -> dict[str, str]:
     """Return a container's image, resources and variables, by the names that a summary uses."""
-    values = {"image": dig_text(container, "image")}
-    for bound in ("limits", "requests"):
-        for resource, amount in dig_map(container, "resources", bound).items():
-            values[f"{resource} {bound[:-1]}"] = str(amount)
+    values = {"image": dig_text(container, "image")} | _resources(container)
     for variable in dig_list(container, "env"):
         source = next(iter(dig_map(variable, "valueFrom").values()), None)
         reference = f"key {dig_text(source, 'key')} of {dig_text(source, 'name')}" if source else ""
