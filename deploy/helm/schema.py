@@ -87,7 +87,7 @@ def _config() -> Schema:
 
     for path, instead in legacy.IGNORED_KEYS.items():
         *parents, key = path.split(".")
-        at(parents)["properties"][key] = {"description": f"Ignored: {instead}."}
+        at(parents).setdefault("properties", {})[key] = {"description": f"Ignored: {instead}."}
     for path in legacy.OPEN_SECTIONS:
         at(path.split("."))["additionalProperties"] = True
     mode = at(["actions", "mode"])

@@ -12,6 +12,10 @@ from runlore.util.adapter import Adapter
 from runlore.util.errors import UnavailableError
 
 
+class DegradedError(UnavailableError):
+    """What a check raises if the source works only in part. `doctor` makes it a warning."""
+
+
 class Collector(Adapter, Protocol):
     """A source of evidence.
 

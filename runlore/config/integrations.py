@@ -1,7 +1,9 @@
 """Settings of the optional sources of evidence: metrics, logs, Git, network, cloud and MCP."""
 
 from datetime import timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
+
+from pydantic import model_validator
 
 from runlore.config.fields import AnyCase, EnvName, Interval, Location, Names, Section, Url
 
@@ -33,11 +35,28 @@ class Logs(HttpSource):
     """A log store."""
 
     provider: str | None = None
-    """`victorialogs` or `loki`. By default it is detected."""
+    """`loki`, `victorialogs`, `opensearch` or `elasticsearch`. By default it is detected."""
+    index: Names = ()
+    """The indices, aliases or data streams of OpenSearch or Elasticsearch to search, such as
+    `logs-*`. The default is all of them."""
+    username: str | None = None
+    """The user for basic authentication."""
+    password_env: EnvName | None = None
+    """The variable that holds that user's password."""
+    api_key_env: EnvName | None = None
+    """The variable that holds an Elasticsearch API key, in its encoded form."""
     fields: dict[str, str] = {}
     """The names that your log shipper gives to `namespace`, `pod`, `container`, `level` and
-    `cluster`. By default they are detected. Each key may end in `_field`, and any other key is
-    ignored with a warning. In Loki, the first two must be stream labels."""
+    `cluster`, and in OpenSearch or Elasticsearch to `timestamp` and `message`. By default they are
+    detected. Each key may end in `_field`, and any other key is ignored with a warning."""
+
+    @model_validator(mode="after")
+    def _has_one_credential(self) -> Self:
+        if bool(self.username) != bool(self.password_env):
+            raise ValueError("set both username and password_env, or neither")
+        if len([*filter(None, (self.token_env, self.password_env, self.api_key_env))]) > 1:
+            raise ValueError("set only one of token_env, password_env and api_key_env")
+        return self
 
 
 class RepositorySettings(Section):

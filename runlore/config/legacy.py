@@ -15,7 +15,7 @@ from runlore.util.parsing import dig_map
 # Each ignored key, and what applies instead.
 IGNORED_KEYS = {
     "gitops.mirror": "the repositories in gitops.repos are always copied to the state folder",
-    "sources.custom": "post Alertmanager's format to /webhook/alertmanager instead",
+    "sources.custom.instances": "put each webhook directly under sources.custom, with its keys",
     "source_repos": "list the repositories to read diffs from in gitops.repos",
     "triggers.incidents.cancel_queued_on_resolve": "a resolved incident never reaches the model",
     "investigation.compaction": "the prompt is always kept within the budget",
@@ -31,7 +31,6 @@ IGNORED_KEYS = {
     "forge.dup_score": "duplicates are found by resource and signature",
     "forge.github_app.private_key_ref": "set forge.github_app.private_key_env instead",
     "metrics.flavor": "metrics.url is all that is needed",
-    "logs.index": "logs.url is all that is needed",
     "network.url": "set network.hubble.url instead",
     "network.aws": "Hubble is the only network provider",
     "network.gcp": "Hubble is the only network provider",

@@ -314,7 +314,7 @@ class Settings(Section):
     """Prometheus or VictoriaMetrics. `timeout` covers all of an incident's queries. See
     docs/connect/metrics-and-logs.md."""
     logs: Logs | None = None
-    """VictoriaLogs or Loki. `timeout` covers all of an incident's queries. See
+    """The log store. `timeout` covers all of an incident's queries. See
     docs/connect/metrics-and-logs.md."""
     traces: Traces | None = None
     """Jaeger or Tempo. See docs/connect/metrics-and-logs.md."""

@@ -38,7 +38,9 @@ async def run_checks(
         checks = [
             *daemon_checks(settings, config_warnings, stack),
             *cluster_checks(settings, cluster, namespace),
-            *source_checks(await open_sources(scratch_settings, cluster, stack)),
+            *source_checks(
+                await open_sources(scratch_settings, cluster, stack), cluster, namespace
+            ),
             *alertmanager_checks(open_alertmanager(settings, stack)),
             *model_checks(settings.model),
             *embedding_checks(settings.model.embeddings),

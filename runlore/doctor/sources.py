@@ -1,33 +1,43 @@
 """Checks each source of evidence besides the cluster, and Alertmanager's API."""
 
 from collections.abc import Iterator
+from functools import partial
 
+from runlore.collectors.base import Collector, DegradedError
 from runlore.collectors.gitops.collector import GitOpsCollector
+from runlore.collectors.logs.collector import LogsCollector
 from runlore.collectors.runner import Collectors
-from runlore.doctor.checks import Check, off
+from runlore.doctor.checks import Caveat, Check, off
+from runlore.doctor.logs import probe_logs
 from runlore.incidents.alertmanager import AlertmanagerApi
+from runlore.kube.cluster import Cluster
 
 _REMEDIES = {
     "metrics": "Check metrics.url, metrics.token_env and metrics.headers, from where RunLore runs.",
-    "logs": "Check logs.url, logs.token_env and logs.headers, from where RunLore runs.",
+    "logs": "Check logs.url, its credentials, headers and index, from where RunLore runs.",
     "traces": "Check traces.url, traces.provider and its credentials, from where RunLore runs.",
-    "network": "Check network.hubble.url and its TLS settings, and that Hubble Relay runs.",
+    "network": "Check network.hubble.url and its TLS settings, and that Relay reaches each node.",
     "cloud": "Give RunLore credentials with the IAM policy in docs/connect/network-cloud-mcp.md.",
 }
 _DEFAULT_REMEDY = "Check its entry under mcp.servers or plugins.collectors, and that it is running."
 # A check is named for its section of the config. These collectors have another name.
 _CONFIG_SECTIONS = {"Hubble": "network", "AWS": "cloud"}
+# The check of the logs makes many requests, and has the time of this many slow ones.
+_LOG_SEARCHES = 6
 
 
-def source_checks(sources: Collectors) -> Iterator[Check]:
+def source_checks(sources: Collectors, cluster: Cluster, namespace: str) -> Iterator[Check]:
     """Yield a check for each collector, and one for each GitOps repository."""
     for source in sources.others:
         if isinstance(source, GitOpsCollector):
             yield from _repository_checks(source)
+        elif isinstance(source, LogsCollector):
+            probe = partial(probe_logs, source.store, cluster, namespace)
+            yield Check("logs", probe, _REMEDIES["logs"], source.timeout * _LOG_SEARCHES)
         else:
             section = _CONFIG_SECTIONS.get(source.name, source.name)
             remedy = _REMEDIES.get(section, _DEFAULT_REMEDY)
-            yield Check(section, source.check, remedy, source.timeout)
+            yield Check(section, partial(_probe, source, remedy), remedy, source.timeout)
 
 
 def alertmanager_checks(api: AlertmanagerApi | None) -> Iterator[Check]:
@@ -35,6 +45,13 @@ def alertmanager_checks(api: AlertmanagerApi | None) -> Iterator[Check]:
     if api:
         remedy = "Check alertmanager.url, its token_env and its headers, from where RunLore runs."
         yield Check("alertmanager", api.check, remedy)
+
+
+async def _probe(source: Collector, remedy: str) -> str | Caveat:
+    try:
+        return await source.check()
+    except DegradedError as error:
+        return Caveat(str(error), remedy)
 
 
 def _repository_checks(source: GitOpsCollector) -> Iterator[Check]:

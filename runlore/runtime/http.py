@@ -63,7 +63,7 @@ class HttpClient:
             raise InputError(f"{section}.url has an invalid host or port") from None
         self._base = url.with_user(None)
         self._headers = _headers(section, settings, url)
-        self._timeout = settings.timeout
+        self.timeout = settings.timeout
         self._proxy = proxy_for(settings.url)
         self._session: aiohttp.ClientSession | None = None
         sent = (*self._headers.values(), *url.query.values())
@@ -82,10 +82,10 @@ class HttpClient:
         url = self._base.with_path(self._base.raw_path.rstrip("/") + path, encoded=True)
         url = url.with_query({**self._base.query, **params})
         try:
-            async with asyncio.timeout(self._timeout.total_seconds()):
+            async with asyncio.timeout(self.timeout.total_seconds()):
                 return await self._follow(method, url, body)
         except TimeoutError:
-            raise UnavailableError(f"no answer within {format_duration(self._timeout)}") from None
+            raise UnavailableError(f"no answer within {format_duration(self.timeout)}") from None
         except aiohttp.ClientConnectorError as error:
             reason = self._clean(str(error))
         except (aiohttp.ClientError, ValueError) as error:  # their text may hold the whole request
@@ -94,7 +94,10 @@ class HttpClient:
 
     async def get_json(self, path: str, params: Mapping[str, str]) -> Any:
         """Return the JSON at `path`."""
-        body = await self.get(path, params)
+        return await self.json_in(await self.get(path, params))
+
+    async def json_in(self, body: bytes) -> Any:
+        """Parse an answer's body, off the event loop."""
         try:
             return await asyncio.to_thread(json.loads, body.decode(errors="replace"))
         except (ValueError, RecursionError):

@@ -4,6 +4,7 @@ from datetime import timedelta
 import grpc
 import pytest
 
+from runlore.doctor.sources import source_checks
 from runlore.evidence.model import Kind, Weight
 from runlore.kube.refs import Ref
 from runlore.util.errors import InputError, UnavailableError
@@ -190,3 +191,28 @@ async def test_an_empty_section_is_no_source(lore):
     lore.config |= {"network": {}, "cloud": {"provider": ""}, "mcp": {"servers": []}}
     async with sources_of(lore, unready()) as sources:
         assert [source.name for source in sources.others] == ["Git"]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "status", "says"),
+    [
+        ({"a": 1}, "ok", "Hubble Relay at"),
+        ({"a": 1, "b": 2}, "warn", "cannot reach 1 node: b"),
+        ({"a": 2, "b": 4}, "fail", "cannot reach 2 nodes: a, b"),
+        ({}, "fail", "connected to no node"),
+    ],
+)
+async def test_the_check_says_which_nodes_relay_lacks(lore, relay, nodes, status, says):
+    relay.nodes = nodes
+    async with sources_of(lore, unready()) as sources:
+        *_, check = source_checks(sources, None, "")
+        result = await check.run()
+    assert (result.status, says in result.detail) == (status, True)
+
+
+async def test_a_node_that_relay_cannot_reach_is_a_gap_beside_the_others_drops(lore, relay):
+    relay.flows, relay.nodes = [Flow(RECENT, POD, DB)], {"worker-1": 1, "worker-2": 2}
+    seen = await observe(lore, unready())
+    assert (len(signals(seen, Kind.FLOW)), seen.checked(Kind.FLOW)) == (1, False)
+    assert "cannot reach 1 node: worker-2" in gaps(seen)
+    assert "worker-2" in await use_tool(lore, unready(), "dropped_flows")

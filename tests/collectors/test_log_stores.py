@@ -1,5 +1,6 @@
-"""Stored logs, against stand-ins for Loki and VictoriaLogs."""
+"""Stored logs, against stand-ins for Loki, VictoriaLogs and OpenSearch."""
 
+import base64
 import json
 import threading
 from dataclasses import replace
@@ -11,7 +12,7 @@ from runlore.kube.refs import Ref
 from runlore.llm.tokens import count_request
 from runlore.util.errors import InputError
 from tests.support.backends import ask, builder_on, gaps_of, observe
-from tests.support.log_stores import Loki, VictoriaLogs
+from tests.support.log_stores import Loki, LokiWithMetadata, OpenSearch, VictoriaLogs
 from tests.support.model.scripted import findings, review, tool_call
 from tests.support.rig.loopback import Response
 from tests.support.world import EXPIRED, SLOTS, T0, World, stamp
@@ -27,7 +28,7 @@ Caused by: java.net.ConnectException: Connection refused
 HOSTILE = ['x"} or {a="', 'x" OR "', "x\\", ".*", "a|orders", "x`) | delete", "(?i)[", "a\nb"]
 
 
-@pytest.fixture(params=[Loki, VictoriaLogs])
+@pytest.fixture(params=[Loki, VictoriaLogs, OpenSearch])
 def store(request):
     return request.param()
 
@@ -147,6 +148,8 @@ async def test_evidence_is_bounded(store, logs):
 )
 async def test_other_shippers_fields_are_found_or_set(store, settings, source, names, fields):
     store.names = [n.replace(".", "_") for n in names] if isinstance(store, Loki) else names
+    if isinstance(store, OpenSearch) and not fields:
+        store.names = [f"resource.{name}" for name in names]
     store.add(5, f"ERROR {SLOTS}")
     assert weights(await observe(source("logs", fields=fields, **settings))) == {
         SLOTS: Weight.CAUSE
@@ -171,7 +174,7 @@ async def test_a_provider_that_is_set_is_the_only_one_asked(listen, source):
     await observe(source("logs", url=listen(store), provider="Loki", headers=TENANT))
     assert {request.path for request in store.requests} == {store.path}
     with pytest.raises(InputError, match="victorialogs or loki"):
-        source("logs", url="http://127.0.0.1:1", provider="elasticsearch")
+        source("logs", url="http://127.0.0.1:1", provider="splunk")
 
 
 @pytest.mark.parametrize("text", HOSTILE)
@@ -282,3 +285,80 @@ async def test_a_line_that_names_no_pod_is_kept_unless_it_is_from_elsewhere(
     line = {"_msg": f"ERROR {SLOTS}", "_time": stamp(T0), "namespace": namespace}
     url = listen(lambda _: Response(200, json.dumps(line).encode()))
     assert [*weights(await observe(source("logs", url=url)))] == [SLOTS] * kept
+
+
+@pytest.mark.parametrize("metadata", [("pod",), ("namespace", "pod", "container")])
+async def test_lokis_structured_metadata_is_searched_like_its_labels(listen, source, metadata):
+    store = Loki()
+    store.metadata = metadata
+    store.add(5, f"ERROR {SLOTS}", service_name="orders")
+    store.add(2, "\n".join([f"ERROR {EXPIRED}"] * 1100), pod="web-0", service_name="web")
+    store.add(5, f"ERROR {EXPIRED}", namespace="bank", service_name="orders")
+    seen = await observe(source("logs", url=listen(store), headers=TENANT))
+    assert (weights(seen), seen.gaps) == ({SLOTS: Weight.CAUSE}, ())
+
+
+async def test_a_level_that_loki_keeps_beside_the_line_counts(listen, source):
+    store = LokiWithMetadata()
+    store.add(5, "the ledger is out of balance", severity_text="ERROR")
+    seen = await observe(source("logs", url=listen(store), headers=TENANT))
+    assert [signal.text for signal in seen.signals] == ["the ledger is out of balance"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "says"),
+    [
+        ({"timed_out": True}, "ran out of time"),
+        ({"_shards": {"total": 3, "successful": 2, "failed": 0}}, "1 of its 3 shards failed"),
+        ({"_clusters": {"total": 2, "skipped": 1}}, "remote cluster"),
+    ],
+)
+async def test_a_partial_answer_is_a_gap_and_proves_nothing(listen, source, fault, says):
+    store = OpenSearch()
+    store.faults = fault
+    logs = source("logs", url=listen(store), provider="opensearch")
+    assert says in gaps_of(await observe(logs))
+    store.add(5, "INFO served")
+    seen = await observe(logs)
+    assert (says in gaps_of(seen), seen.evidence) == (True, ())
+    store.add(60, "INFO served")
+    store.add(5, f"ERROR {SLOTS}")
+    assert weights(await observe(logs)) == {SLOTS: Weight.SYMPTOM}
+    assert says in await ask(logs, "search_logs", text="slots")
+
+
+@pytest.mark.parametrize(
+    ("credentials", "header"),
+    [
+        ({"api_key_env": "KEY"}, "ApiKey s3cret-key"),
+        (
+            {"username": "agent", "password_env": "KEY"},
+            f"Basic {base64.b64encode(b'agent:s3cret-key').decode()}",
+        ),
+    ],
+)
+async def test_a_key_or_password_is_sent_and_never_shown(
+    listen, source, monkeypatch, credentials, header
+):
+    def refuse(request):
+        sent.append((request.path, request.headers["Authorization"]))
+        return Response(401, f"unknown: {header}".encode())
+
+    sent = []
+    monkeypatch.setenv("KEY", "s3cret-key")
+    section = {"provider": "Elasticsearch", "index": "logs-*, k8s", **credentials}
+    said = gaps_of(await observe(source("logs", url=listen(refuse), **section)))
+    assert sent == [("/logs-*,k8s/_search", header)]
+    assert ("401" in said, header.split()[1] in said) == (True, False)
+    with pytest.raises(InputError, match="only one of"):
+        source("logs", url="http://127.0.0.1:1", token_env="KEY", **credentials)
+
+
+async def test_lines_whose_text_is_under_another_name_are_a_gap_until_it_is_set(listen, source):
+    store = OpenSearch()
+    store.message = "content"
+    store.add(5, f"ERROR {SLOTS}")
+    seen = await observe(source("logs", url=listen(store)))
+    assert (seen.evidence, "runlore doctor" in gaps_of(seen)) == ((), True)
+    seen = await observe(source("logs", url=listen(store), fields={"message": "content"}))
+    assert weights(seen) == {SLOTS: Weight.CAUSE}

@@ -1,16 +1,20 @@
 """`runlore doctor`: each failure has its remedy, and nothing is changed."""
 
 import json
+import re
 
 import pytest
 import yaml
 
+from tests.support import log_stores
 from tests.support.daemon import run, run_json
 from tests.support.lore import entry_text
 from tests.support.model import scripted
 from tests.support.rig.gitea import TOKEN_ENV
+from tests.support.rig.loopback import serve
 from tests.support.rig.processes import free_port
 from tests.support.slack.standin import SlackStandIn
+from tests.support.world import World
 
 
 @pytest.fixture
@@ -124,3 +128,31 @@ def test_a_broken_entry_is_a_warning_and_the_config_may_come_from_a_variable(
     shown = run("doctor").stdout
     assert "broken.md" in shown
     assert "runlore kb validate" in shown
+
+
+@pytest.mark.parametrize(
+    "kind", [log_stores.LokiWithMetadata, log_stores.VictoriaLogs, log_stores.OpenSearch]
+)
+def test_a_log_store_must_have_a_running_pods_lines(lore, tmp_path, kind):
+    def check(*names):
+        store.lines.clear()
+        store.names = names
+        store.add(5, "INFO served", pod=pod)
+        options = ("--config", tmp_path / "c.yaml", "--snapshot", lore.snapshot)
+        found = next(r for r in run_json("doctor", *options, status=None) if r["check"] == "logs")
+        return f"{found['status']}: {found['detail']}. {found['remedy']}"
+
+    world, store = World(), kind()
+    pod = world.deployment("orders")[0]["metadata"]["name"]
+    namespace, pod_field, container = kind.names
+    with serve(store) as port:
+        logs = {"url": f"http://127.0.0.1:{port}", "headers": {"X-Scope-OrgID": "team"}}
+        (tmp_path / "c.yaml").write_text(yaml.safe_dump({"logs": logs}))
+        assert re.match("warn: .*no running pod", check(*kind.names))
+        lore.see(world)
+        assert re.match(f"ok: .*shop/{pod}", check(*kind.names))
+        assert re.match("fail: .*Set logs.fields.pod ", check(namespace, "who", container))
+        assert re.match("fail: .*Set logs.fields.namespace ", check("ns", pod_field, container))
+        if kind is log_stores.OpenSearch:
+            store.message = "content"
+            assert re.match("fail: .*Set logs.fields.message ", check(*kind.names))

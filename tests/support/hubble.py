@@ -93,6 +93,8 @@ class Relay:
         self.forgotten = 0
         # After the flows: "end", "hang", or a status to fail with.
         self.then = "end"
+        # Each node's state: 1 is connected, 2 unavailable, and 4 an error.
+        self.nodes = {"worker-1": 1}
 
     async def get_flows(self, data, context):
         request = decode(data)
@@ -100,7 +102,8 @@ class Relay:
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, "follow, or number with since")
         since, until = (decode(request[n][0])[1][0] if request[n] else None for n in (7, 8))
         filters = [decode(item) for item in request[6]]
-        yield encode((2, encode((1, 1), (2, "worker-1"))), (1000, "relay"))
+        for node, state in self.nodes.items():
+            yield encode((2, encode((1, state), (2, node))), (1000, "relay"))
         for flow in self.flows:
             in_time = (since or 0) <= flow.at.timestamp() <= (until or 2**40)
             if in_time and (not filters or any(map(flow.passes, filters))):
@@ -112,7 +115,9 @@ class Relay:
             await context.abort(self.then, "scripted")
 
     async def server_status(self, data, context):
-        return encode((1, len(self.flows)), (2, 4095), (3, len(self.flows) + self.forgotten))
+        connected = encode((1, [*self.nodes.values()].count(1)))
+        seen = len(self.flows) + self.forgotten
+        return encode((1, len(self.flows)), (2, 4095), (3, seen), (5, connected))
 
     @asynccontextmanager
     async def serving(self, credentials=None):

@@ -1,4 +1,4 @@
-"""STAND-INS for Loki and VictoriaLogs. Each parses its query, and refuses what does not parse."""
+"""STAND-INS for the log stores. Each parses its query, and refuses what does not parse."""
 
 import json
 import re
@@ -53,6 +53,8 @@ class Loki(StandIn):
     path = "/loki/api/v1/query_range"
     names = ("namespace", "pod", "container")
     unknown = Response(404, b"404 page not found")
+    # The fields that are structured metadata, which a stream selector does not see.
+    metadata = ()
 
     def answer(self, request):
         if not request.headers["X-Scope-OrgID"]:
@@ -60,14 +62,16 @@ class Loki(StandIn):
         query, limit = request.query, int(request.query.get("limit", 100))
         matcher = rf"([a-zA-Z_]\w*)(=~|=)({STRING})"
         parsed = re.fullmatch(
-            rf"\{{(?P<all>{matcher}(?:, ?{matcher})*)\}}(?: \|~ (?P<words>{STRING}))?",
+            rf"\{{(?P<all>{matcher}(?:, ?{matcher})*)\}}(?: \|~ (?P<words>{STRING}))?"
+            rf"(?P<filters>(?: \| {matcher})*)",
             query["query"],
         )
         if not parsed or limit > 5000:
             raise ValueError("not a log query, or over max_entries_limit")
-        tests = [self.matcher(*found) for found in re.findall(matcher, parsed["all"])]
+        tests = [self.matcher(*m, self.metadata) for m in re.findall(matcher, parsed["all"])]
         if all(test(Line(T0, "", {})) for test in tests):
             raise ValueError("queries require a matcher that is not empty-compatible")
+        tests += [self.matcher(*found) for found in re.findall(matcher, parsed["filters"])]
         if parsed["words"]:
             tests.append(lambda line: re.search(json.loads(parsed["words"]), line.text))
         streams = {}
@@ -77,10 +81,16 @@ class Loki(StandIn):
         data = {"resultType": "streams", "result": [*streams.values()]}
         return Response(200, json.dumps({"status": "success", "data": data}).encode())
 
-    def matcher(self, name, operator, string):
+    def matcher(self, name, operator, string, unseen=()):
         value = json.loads(string)
         pattern = re.compile(value if operator == "=~" else re.escape(value))
-        return lambda line: pattern.fullmatch(line.fields.get(name, ""))
+        return lambda line: pattern.fullmatch("" if name in unseen else line.fields.get(name, ""))
+
+
+class LokiWithMetadata(Loki):
+    """As Grafana's k8s-monitoring chart fills it."""
+
+    metadata = ("pod", "k8s_pod_name", "app_pod")
 
 
 class VictoriaLogs(StandIn):
@@ -113,3 +123,78 @@ class VictoriaLogs(StandIn):
             pattern.search(line.text if name == "_msg" else line.fields.get(name, ""))
             for name, pattern in patterns
         )
+
+
+class OpenSearch(StandIn):
+    """Every string is text with a `.keyword`, as it is where no mapping is given."""
+
+    path = "/*/_search"
+    names = ("kubernetes.namespace_name", "kubernetes.pod_name", "kubernetes.container_name")
+    unknown = Response(400, b'{"error": "no handler found for uri"}')
+
+    def __init__(self):
+        super().__init__()
+        # What to put in place of parts of a whole answer.
+        self.faults = {}
+        self.message = "log"
+
+    def __call__(self, request):
+        if request.path == "/*/_field_caps":
+            return Response(200, b'{"fields": {"log": {"text": {"type": "text"}}}}')
+        return super().__call__(request)
+
+    def answer(self, request):
+        body = json.loads(request.body)
+        found = self.newest([self.matcher(body["query"])], 0, float("inf"), body["size"])
+        hits = [{"_source": self.source(line), "sort": [self.millis(line), 0]} for line in found]
+        shards = {"total": 3, "successful": 3, "failed": 0}
+        whole = {"timed_out": False, "_shards": shards, "hits": {"hits": hits}}
+        return Response(200, json.dumps(whole | self.faults).encode())
+
+    def source(self, line):
+        return {"@timestamp": line.at.isoformat(), self.message: line.text, **line.fields}
+
+    def millis(self, line):
+        return round(line.at.timestamp() * 1e6) // 1000
+
+    def terms(self, line, name):
+        if name.endswith(".keyword"):
+            value = line.fields.get(name.removesuffix(".keyword"))
+            return [value] if value else []
+        text = line.text if name == "log" else line.fields.get(name, "")
+        return re.findall(r"\w+(?:\.\w+)*", text.lower())
+
+    def matcher(self, query):
+        ((kind, body),) = query.items()
+        if kind == "bool":
+            every, some, none = (
+                [*map(self.matcher, body.get(key, ()))] for key in ("filter", "should", "must_not")
+            )
+            return lambda line: (
+                all(test(line) for test in every)
+                and (not some or any(test(line) for test in some))
+                and not any(test(line) for test in none)
+            )
+        if kind == "exists":
+            return lambda line: self.terms(line, body["field"])
+        ((name, how),) = body.items()
+        if kind == "range":
+            return lambda line: (
+                name == "@timestamp" and how["gte"] <= self.millis(line) <= how["lte"]
+            )
+        patterns = [*map(re.compile, self.patterns(kind, how))]
+        return lambda line: all(any(map(p.fullmatch, self.terms(line, name))) for p in patterns)
+
+    def patterns(self, kind, how):
+        """Each must match one of a field's terms."""
+        match kind:
+            case "term":
+                return [re.escape(how["value"])]
+            case "regexp" if "(?" not in how["value"]:
+                return [how["value"]]
+            case "wildcard":
+                return [how["value"].lower().replace("*", ".*")]
+            case "match_bool_prefix":
+                *words, last = map(re.escape, self.terms(Line(T0, how["query"], {}), "log"))
+                return [*words, f"{last}.*"]
+        raise ValueError(f"cannot parse the {kind} query")

@@ -10,6 +10,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from runlore.collectors.base import DegradedError
 from runlore.collectors.hubble.drops import Drops, sender, workload_of
 from runlore.collectors.hubble.relay import MAX_FLOWS, Relay
 from runlore.evidence.builder import EvidenceBuilder, Place
@@ -62,7 +63,7 @@ class HubbleCollector:
 
         prefixes = [prefix for related, _ in watched for prefix in _prefixes(related)]
         try:
-            is_whole = await self._relay.drops(
+            coverage = await self._relay.drops(
                 prefixes, scope.onset - _BASELINE, scope.now + _SKEW, take
             )
             for related, drops in watched:
@@ -73,9 +74,11 @@ class HubbleCollector:
                 _note(builder, related, drops, _MAX_GROUPS // len(watched))
                 for related, drops in watched
             )
-        if not is_whole:
+        if coverage.missing:
+            builder.gap(f"Flows may be missing, since Hubble {coverage.missing}.", Kind.FLOW)
+        if coverage.is_cut:
             builder.gap(f"Only Hubble's first {MAX_FLOWS} dropped flows were read.", Kind.FLOW)
-        elif not noted:
+        elif not noted and not coverage.missing:
             text = f"Hubble shows no dropped flows for {scope.subject}, but {_PROVES_LITTLE}."
             builder.gap(text, Kind.FLOW)
 
@@ -84,8 +87,10 @@ class HubbleCollector:
         return [Tool(_SPEC, partial(self._dropped_flows, scope))] if scope.subject.namespace else []
 
     async def check(self) -> str:
-        """Check that Relay answers."""
-        await self._relay.ping()
+        """Check that Relay answers, and reaches every node."""
+        nodes = await self._relay.ping()
+        if nodes.missing:
+            raise DegradedError(f"Hubble Relay at {self._relay.address} {nodes.missing}")
         return f"Hubble Relay at {self._relay.address}"
 
     async def close(self) -> None:
@@ -121,7 +126,7 @@ class HubbleCollector:
         home, _, pod = dig_text(dict(arguments), "pod").rpartition("/")
         if home not in ("", "Pod", namespace):
             raise InputError(f"only pods in {namespace} are in scope")
-        is_whole = await self._relay.drops(
+        coverage = await self._relay.drops(
             [f"{namespace}/{pod}"],
             scope.onset - _BASELINE,
             scope.now + _SKEW,
@@ -129,14 +134,17 @@ class HubbleCollector:
         )
         groups = drops.ranked(scope.onset)
         if not groups:
-            raise UnavailableError(f"Hubble shows no such drops, but {_PROVES_LITTLE}")
+            why = f"it {coverage.missing}" if coverage.missing else _PROVES_LITTLE
+            raise UnavailableError(f"Hubble shows no such drops, but {why}")
         about = f"Namespace/{namespace}"
         readings = [
             Reading(_SPEC.name, about, redact(group.text(scope.onset)), group.last)
             for group in groups[:_MAX_READINGS]
         ]
-        if not is_whole or len(groups) > _MAX_READINGS:
+        if coverage.is_cut or len(groups) > _MAX_READINGS:
             readings.append(Reading(_SPEC.name, about, "[cut: there are more; name a pod]"))
+        if coverage.missing:
+            readings.append(Reading(_SPEC.name, about, f"[cut: Hubble {coverage.missing}]"))
         return readings
 
 

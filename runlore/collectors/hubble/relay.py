@@ -1,13 +1,14 @@
 """A gRPC client for Hubble Relay.
 
 The few message fields that it uses are declared here and built at import, so no code is generated.
-Their numbers are those of Cilium's `observer.proto` and `flow.proto`, and enums are read as
-integers.
+Their numbers are those of Cilium's `observer.proto`, `relay.proto` and `flow.proto`, and enums are
+read as integers.
 """
 
 import re
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -15,13 +16,17 @@ import grpc
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
+from runlore.collectors.querying import cut_to
 from runlore.config.integrations import Hubble
 from runlore.util.errors import InputError, UnavailableError
 from runlore.util.redaction import redact
+from runlore.util.text import plural
 
 GET_FLOWS = "/observer.Observer/GetFlows"
 SERVER_STATUS = "/observer.Observer/ServerStatus"
 DROPPED = 2
+# The states of a node.
+_CONNECTED, _UNAVAILABLE, _ERROR = 1, 2, 4
 
 # Each field's number and type. A type in a list is repeated.
 _MESSAGES: dict[str, dict[str, tuple[int, str | list[str]]]] = {
@@ -55,12 +60,19 @@ _MESSAGES: dict[str, dict[str, tuple[int, str | list[str]]]] = {
         "egress_denied_by": (21004, ["Policy"]),
         "ingress_denied_by": (21005, ["Policy"]),
     },
-    "Response": {"flow": (1, "Flow")},
-    "Status": {"num_flows": (1, "uint64"), "seen_flows": (3, "uint64")},
+    "NodeStatus": {"state_change": (1, "int32"), "node_names": (2, ["string"])},
+    "Response": {"flow": (1, "Flow"), "node_status": (2, "NodeStatus")},
+    "Count": {"value": (1, "uint32")},
+    "Status": {
+        "num_flows": (1, "uint64"),
+        "seen_flows": (3, "uint64"),
+        "num_connected_nodes": (5, "Count"),
+    },
 }
 
 # More than one node's whole buffer, which is 4,095 flows by default.
 MAX_FLOWS = 5000
+_NODES_NAMED = 5
 
 _ADDRESS = re.compile(
     r"(?:(?P<scheme>https?|grpcs?|tcp|tls)://|dns:///)?"
@@ -74,13 +86,13 @@ def _build() -> descriptor_pool.DescriptorPool:
     for name, fields in _MESSAGES.items():
         message = file.message_type.add(name=name)
         for field_name, (number, declared) in fields.items():
-            field = message.field.add(name=field_name, number=number, label=Field.LABEL_OPTIONAL)
+            added = message.field.add(name=field_name, number=number, label=Field.LABEL_OPTIONAL)
             if isinstance(declared, list):
-                field.label, declared = Field.LABEL_REPEATED, declared[0]
+                added.label, declared = Field.LABEL_REPEATED, declared[0]
             if declared in _MESSAGES:
-                field.type, field.type_name = Field.TYPE_MESSAGE, f".{declared}"
+                added.type, added.type_name = Field.TYPE_MESSAGE, f".{declared}"
             else:
-                field.type = Field.Type.Value(f"TYPE_{declared.upper()}")
+                added.type = Field.Type.Value(f"TYPE_{declared.upper()}")
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     return pool
@@ -90,6 +102,30 @@ _POOL = _build()
 Request: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Request"))
 Response: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Response"))
 Status: Any = message_factory.GetMessageClass(_POOL.FindMessageTypeByName("Status"))
+
+
+@dataclass(slots=True)
+class Coverage:
+    """How much of the cluster's flows one answer holds. Relay succeeds whichever nodes it lacks."""
+
+    is_cut: bool = False
+    connected: set[str] = field(default_factory=set)
+    unavailable: set[str] = field(default_factory=set)
+
+    def note(self, status: Any) -> None:
+        """Take in what Relay says of some nodes."""
+        if status.state_change == _CONNECTED:
+            self.connected.update(status.node_names)
+        elif status.state_change in (_UNAVAILABLE, _ERROR):
+            self.unavailable.update(status.node_names)
+
+    @property
+    def missing(self) -> str:
+        """Which nodes gave no flows, as a phrase, or ""."""
+        if not self.unavailable:
+            return ""
+        names = ", ".join(cut_to(sorted(self.unavailable), _NODES_NAMED))
+        return f"cannot reach {plural(len(self.unavailable), 'node')}: {redact(names)}"
 
 
 class Relay:
@@ -111,17 +147,23 @@ class Relay:
         if settings.server_name:
             self._options.append(("grpc.ssl_target_name_override", settings.server_name))
 
-    async def ping(self) -> None:
-        """Raise UnavailableError unless Relay answers."""
-        await self._read(Request(number=1), lambda flow: None)
+    async def ping(self) -> Coverage:
+        """Return which nodes Relay reaches. Raises UnavailableError if it reaches none."""
+        nodes = await self._read(Request(number=1), lambda flow: None)
+        if nodes.unavailable and nodes.connected <= nodes.unavailable:
+            raise UnavailableError(f"{self.address} has no flows, since it {nodes.missing}")
+        if not nodes.connected:
+            async with self._channel() as channel:
+                status = Status.FromString(await channel.unary_unary(SERVER_STATUS)(b""))
+            # One node's own Hubble, which may be asked in place of Relay, gives no count.
+            if status.HasField("num_connected_nodes") and not status.num_connected_nodes.value:
+                raise UnavailableError(f"{self.address} is connected to no node")
+        return nodes
 
     async def drops(
         self, pods: Sequence[str], since: datetime, until: datetime, take: Callable[[Any], None]
-    ) -> bool:
-        """Pass each drop from or to these `namespace/prefix`es to `take`.
-
-        Returns False if there were too many to read.
-        """
+    ) -> Coverage:
+        """Pass each drop from or to these `namespace/prefix`es to `take`."""
         request = Request(
             # The fields of one filter must all hold, so each direction has its own.
             whitelist=[
@@ -148,17 +190,19 @@ class Relay:
                     return False
         return True
 
-    async def _read(self, request: Any, take: Callable[[Any], None]) -> bool:
-        count = 0
+    async def _read(self, request: Any, take: Callable[[Any], None]) -> Coverage:
+        count, coverage = 0, Coverage()
         async with self._channel() as channel:
             async for data in channel.unary_stream(GET_FLOWS)(request.SerializeToString()):
                 count += 1
                 if count > MAX_FLOWS:
-                    return False
-                flow = Response.FromString(data).flow
-                if flow.verdict == DROPPED:
-                    take(flow)
-        return True
+                    coverage.is_cut = True
+                    break
+                response = Response.FromString(data)
+                coverage.note(response.node_status)
+                if response.flow.verdict == DROPPED:
+                    take(response.flow)
+        return coverage
 
     @asynccontextmanager
     async def _channel(self) -> AsyncIterator[Any]:

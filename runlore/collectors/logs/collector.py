@@ -34,22 +34,22 @@ class LogsCollector:
 
     def __init__(self, store: Store, timeout: timedelta, namespaces: Sequence[str]) -> None:
         self.timeout = timeout
-        self._store = store
+        self.store = store
         self._namespaces = namespaces
 
     async def check(self) -> str:
-        """Check that the store answers a search."""
+        """Check that the store answers a search. `doctor` also looks for a real pod's lines."""
         now = utc_now()
-        await self._store.find(Search("kube-system", "", now - timedelta(minutes=5), now))
-        return f"{self._store.name} answers queries"
+        await self.store.find(Search("kube-system", "", now - timedelta(minutes=5), now))
+        return f"{self.store.name} answers queries"
 
     async def close(self) -> None:
         """Close the HTTP client."""
-        await self._store.close()
+        await self.store.close()
 
     async def tools(self, scope: Scope) -> Sequence[Tool]:
         """Return `search_logs`."""
-        return log_tools(self._store, scope, self._namespaces)
+        return log_tools(self.store, scope, self._namespaces)
 
     async def collect(self, builder: EvidenceBuilder) -> None:
         """Record the stored complaints of the subject's workloads."""
@@ -58,7 +58,7 @@ class LogsCollector:
         room = _MAX_EVIDENCE // max(len(related_objects), 1)
         async with asyncio.TaskGroup() as tasks:
             for related in related_objects:
-                tasks.create_task(_collect(builder, LogHistory(self._store, related, scope), room))
+                tasks.create_task(_collect(builder, LogHistory(self.store, related, scope), room))
 
 
 async def _collect(builder: EvidenceBuilder, history: LogHistory, room: int) -> None:
@@ -122,7 +122,7 @@ def _describe_occurrences(history: LogHistory, group: LineGroup, age: Age) -> st
     """Say how often a complaint was made, and whether it is new."""
     since = [at for at in group.times if at >= history.scope.onset]
     times = plural(len(since or group.times), "time")
-    if history.is_cut:
+    if history.is_cut or history.is_partial:
         times = f"at least {times}"
     counted = f"{times} in {plural(len(group.pods), 'pod')}" if group.pods else times
     if not since:
@@ -146,10 +146,10 @@ def _note_coverage(builder: EvidenceBuilder, history: LogHistory) -> None:
     if not history.lines:
         builder.gap(
             f"The log store returned no lines of {ref} since {onset}. "
-            "If it should have some, check logs.fields and the tenant in logs.headers."
+            "If it should have some, `runlore doctor` names the setting to check."
         )
     elif history.is_cut:
         builder.gap(f"The stored logs of {ref} were cut to the newest; counts are lower bounds.")
-    elif not history.groups:
+    elif not history.groups and not history.is_partial:
         place = Place(ref, ref, history.related.relation)
         builder.note(_SOURCE, place, f"No error was found in its stored lines since {onset}.")

@@ -36,14 +36,6 @@ CLOCK_SKEW = timedelta(minutes=1)
 _VARIABLE = 5
 _FEWEST_WORDS = 4
 
-# Most warnings and errors, and the lines that continue a stack trace.
-_TROUBLE = (
-    r"err|warn|wrn|fatal|ftl|panic|crit|severe|emerg|exception|traceback|fail|cannot|can't"
-    r"|could not|unable|refused|denied|timed? ?out|deadline|unavailable|not found|no such|invalid"
-    r'|expired|out of|too many|^[ewf][0-9]{4} |"level": ?[456]0'
-    r"|^\s|^caused by|^during handling|^goroutine |^\S+\(.*\)$"
-)
-
 
 @dataclass(slots=True)
 class LineGroup:
@@ -109,6 +101,8 @@ class LogHistory:
     lines: int = 0
     earlier_lines: int = 0
     is_cut: bool = False
+    # Whether part of the store failed to answer.
+    is_partial: bool = False
 
     async def read(self) -> None:
         """Read the incident's lines, and then the baseline before it.
@@ -117,12 +111,13 @@ class LogHistory:
         """
         recent = self._search(is_baseline=False)
         page = await self.store.find(recent)
+        self._note_missing(page)
         lines = list(page.lines)
-        self.lines, self.is_cut = len(lines), page.is_cut
+        self.lines, self.is_cut = sum(1 for line in lines if line.text), page.is_cut
         await self._group(lines)
         if page.is_cut:
             end = lines[0].at if lines else recent.end
-            rest = replace(recent, end=end, words=_TROUBLE, or_severe=True)
+            rest = replace(recent, end=end, only_trouble=True)
             more = await self._find(rest, "older lines of the incident")
             if more:
                 lines, self.is_cut = [*more.lines, *lines], more.is_cut
@@ -132,7 +127,7 @@ class LogHistory:
             self.earlier_lines = len(baseline.lines)
             await self._group([*baseline.lines, *lines])
             old = await asyncio.to_thread(_already_there, self.groups, self.scope.onset)
-            unseen = Age.UNKNOWN if baseline.is_cut else Age.NEW
+            unseen = Age.NEW if baseline.is_whole else Age.UNKNOWN
             self.ages = {text: Age.OLD if text in old else unseen for text in self.groups}
 
     async def look_back(self, group: LineGroup) -> None:
@@ -141,7 +136,7 @@ class LogHistory:
         runs = re.findall(r"[A-Za-z]+(?: [A-Za-z]+)*", re.sub(r"<\w+>|\[\w+\]", ",", group.text))
         words = max((run for run in runs if run in group.record.text), key=len, default="")
         sought = next((text for text in group.record.text.split("\n") if words in text), "")
-        search = replace(self._search(is_baseline=True), words=words)
+        search = replace(self._search(is_baseline=True), text=words)
         page = await self._find(search, "the time before the incident") if words else None
         if page is None:
             return
@@ -154,7 +149,7 @@ class LogHistory:
         ]
         if theirs.keys() & {group.text, *ours}:
             self.ages[group.text] = Age.OLD
-        elif not page.is_cut:
+        elif page.is_whole:
             self.ages[group.text] = Age.NEW
 
     def _search(self, *, is_baseline: bool) -> Search:
@@ -167,11 +162,19 @@ class LogHistory:
 
     async def _find(self, search: Search, what: str) -> SearchResult | None:
         try:
-            return await self.store.find(search)
+            page = await self.store.find(search)
         except UnavailableError as error:
             reason = str(error).rstrip(".")
             self.gaps.append(f"Could not read the logs of {self.related.ref} for {what}: {reason}.")
             return None
+        self._note_missing(page)
+        return page
+
+    def _note_missing(self, page: SearchResult) -> None:
+        if page.missing:
+            self.is_partial = True
+            reason = page.missing.rstrip(".")
+            self.gaps.append(f"The store gave only some logs of {self.related.ref}: {reason}.")
 
     async def _group(self, lines: list[StoredLine]) -> None:
         self.groups = await asyncio.to_thread(grouped, lines, self.related, self.scope.now)

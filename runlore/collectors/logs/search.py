@@ -5,10 +5,19 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Protocol
 
+from runlore.collectors.querying import literal
 from runlore.runtime.http import HttpClient
 
-# As many as are read of a pod's own log, and under every default cap of either store.
+# As many as are read of a pod's own log, and under every default cap of any store.
 LIMIT = 1000
+
+# Most warnings and errors, and the lines that continue a stack trace.
+_TROUBLE = (
+    r"err|warn|wrn|fatal|ftl|panic|crit|severe|emerg|exception|traceback|fail|cannot|can't"
+    r"|could not|unable|refused|denied|timed? ?out|deadline|unavailable|not found|no such|invalid"
+    r'|expired|out of|too many|^[ewf][0-9]{4} |"level": ?[456]0'
+    r"|^\s|^caused by|^during handling|^goroutine |^\S+\(.*\)$"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,12 +30,17 @@ class Search:
     start: datetime
     end: datetime
     # Found anywhere in a line, in any case.
-    words: str = ""
-    # Also lines whose level, where the shipper took it out of the line, is a warning or worse.
-    or_severe: bool = False
+    text: str = ""
+    # Only lines that look like trouble, or whose level is a warning or worse.
+    only_trouble: bool = False
     cluster: str = ""
     # That is not our cluster, so a line that names none is not from it.
     is_remote: bool = False
+
+    @property
+    def words(self) -> str:
+        """A pattern for what a line must say, to be matched in any case."""
+        return _TROUBLE if self.only_trouble else literal(self.text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +52,9 @@ class Layout:
     container: str
     level: str = "level"
     cluster: str = "cluster"
+    # Only OpenSearch needs these. With no name for the message, the usual ones are tried.
+    timestamp: str = "@timestamp"
+    message: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +64,15 @@ class StoreRow:
     nanoseconds: int
     text: str
     fields: Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """A store's answer to one query. `is_cut` and `missing` are as in `SearchResult`."""
+
+    rows: Sequence[StoreRow]
+    is_cut: bool
+    missing: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +98,13 @@ class SearchResult:
     lines: Sequence[StoredLine]
     # Whether older lines may have been left out.
     is_cut: bool
+    # Why lines of any age may have been left out, such as a shard that failed.
+    missing: str = ""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether a line that is not here is not in the store either."""
+        return not (self.is_cut or self.missing)
 
 
 class QueryLanguage(Protocol):
@@ -81,7 +114,7 @@ class QueryLanguage(Protocol):
     # Those of the common shippers, the commonest first.
     layouts: Sequence[Layout]
 
-    async def rows(self, http: HttpClient, search: Search, layout: Layout) -> list[StoreRow]:
+    async def rows(self, http: HttpClient, search: Search, layout: Layout) -> Rows:
         """Run a search, taking the store's fields to be named as in `layout`."""
 
 

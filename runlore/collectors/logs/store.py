@@ -8,6 +8,7 @@ from dataclasses import fields, replace
 import structlog
 
 from runlore.collectors.logs.loki import Loki
+from runlore.collectors.logs.opensearch import OpenSearch
 from runlore.collectors.logs.search import (
     LIMIT,
     Layout,
@@ -26,7 +27,6 @@ from runlore.util.redaction import REDACTED
 
 log = structlog.get_logger()
 
-_DIALECTS: dict[str, QueryLanguage] = {"victorialogs": VictoriaLogs(), "loki": Loki()}
 # What a container runtime puts before each line, where the shipper has left it.
 _RUNTIME_PREFIX = re.compile(r"^\d{4}-\S{15,35} std(?:out|err) [FP] ")
 # A search can return the body of a private key without the header that gives it away.
@@ -34,7 +34,7 @@ _KEY_MATERIAL = re.compile(r"\s*(?:[A-Za-z0-9+/]{60,}={0,2}|[A-Za-z0-9+/]{8,}={1
 
 
 class Store:
-    """Searches VictoriaLogs or Loki, and remembers the language and the layout that worked."""
+    """Searches a log store, and remembers the language and the layout that worked."""
 
     def __init__(self, http: HttpClient, settings: Logs) -> None:
         self._http = http
@@ -44,7 +44,7 @@ class Store:
 
     @property
     def name(self) -> str:
-        """The product, or both while that is not known."""
+        """The product, or all of them while that is not known."""
         return " or ".join(dialect.name for dialect in self._dialects)
 
     async def find(self, search: Search) -> SearchResult:
@@ -72,19 +72,21 @@ class Store:
         if isinstance(dialect, Loki):  # it rewrites a label's name so on the way in
             names = {key: re.sub(r"[^A-Za-z0-9_]|^(?=\d)", "_", n) for key, n in names.items()}
         layouts = list(dict.fromkeys(replace(layout, **names) for layout in dialect.layouts))
-        is_cut = False
+        is_cut, missing = False, ""
         for layout in [self._layout] if self._layout else layouts:
-            rows = await dialect.rows(self._http, search, layout)
-            lines = await asyncio.to_thread(_lines, rows, search, layout, layouts)
-            is_cut = is_cut or len(rows) >= LIMIT
+            found = await dialect.rows(self._http, search, layout)
+            lines = await asyncio.to_thread(_lines, found.rows, search, layout, layouts)
             if lines:
                 self._layout = layout
-                return SearchResult(lines, len(rows) >= LIMIT)
+                return SearchResult(lines, found.is_cut, found.missing)
+            is_cut, missing = is_cut or found.is_cut, missing or found.missing
+        if missing:
+            raise UnavailableError(missing)
         return SearchResult((), is_cut)
 
 
 def _lines(
-    rows: list[StoreRow], search: Search, layout: Layout, layouts: Sequence[Layout]
+    rows: Sequence[StoreRow], search: Search, layout: Layout, layouts: Sequence[Layout]
 ) -> list[StoredLine]:
     """Return the rows that were asked for, as lines.
 
@@ -112,16 +114,25 @@ def _lines(
 
 def _dialects(settings: Logs) -> list[QueryLanguage]:
     """Return the languages to try, the likeliest first."""
+    index = ",".join(name.replace(" ", "") for name in settings.index) or "*"
+    victoria, loki = VictoriaLogs(), Loki()
     if settings.provider:
-        dialect = _DIALECTS.get(re.sub(r"[-_ ]", "", settings.provider.lower()))
-        if dialect:
-            return [dialect]
+        wanted = re.sub(r"[-_ ]", "", settings.provider.lower())
+        twins = (OpenSearch(name, index) for name in ("OpenSearch", "Elasticsearch"))
+        known: list[QueryLanguage] = [victoria, loki, *twins]
+        for dialect in known:
+            if dialect.name.lower() == wanted:
+                return [dialect]
         raise InputError(
-            f"logs.provider is {settings.provider[:40]!r}; set it to victorialogs or loki"
+            f"logs.provider is {settings.provider[:40]!r}; "
+            "set it to opensearch, elasticsearch, victorialogs or loki"
         )
+    either = OpenSearch("OpenSearch/Elasticsearch", index)
     if re.search(r"loki|:3100\b", settings.url or ""):
-        return [_DIALECTS["loki"], _DIALECTS["victorialogs"]]
-    return [_DIALECTS["victorialogs"], _DIALECTS["loki"]]
+        return [loki, victoria, either]
+    if settings.index or re.search(r"opensearch|elastic|:9200\b", settings.url or ""):
+        return [either, victoria, loki]
+    return [victoria, loki, either]
 
 
 def _field_names(written: Mapping[str, str]) -> dict[str, str]:

@@ -45,8 +45,8 @@ def log_tools(store: Store, scope: Scope, namespaces: Sequence[str]) -> list[Too
         minutes = minutes_argument(arguments)
         start = scope.now - timedelta(minutes=minutes) if minutes else scope.onset - _BEFORE_ONSET
         pods = querying.pod_pattern(related) if ref.name else ""
-        end, words = scope.now + CLOCK_SKEW, querying.literal(text)
-        page = await store.find(Search(namespace, pods, start, end, words, cluster=scope.cluster))
+        end = scope.now + CLOCK_SKEW
+        page = await store.find(Search(namespace, pods, start, end, text, cluster=scope.cluster))
         return await asyncio.to_thread(_readings, page, related, scope, text)
 
     description = "Plain text in logs, of gone pods too."
@@ -80,6 +80,8 @@ def _readings(
         cuts.append(f"{len(groups) - _MAX_GROUPS} more kinds of line")
     if page.is_cut:
         cuts.append(f"only the newest {LIMIT} lines were read")
-    if readings and cuts:
+    if page.missing:
+        cuts.append(page.missing)
+    if cuts:
         readings.append(Reading("search_logs", "logs", f"[cut: {'; '.join(cuts)}]"))
     return readings

@@ -4,15 +4,13 @@ import asyncio
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
 
-from runlore.collectors.logs.search import LIMIT, Layout, Search, StoreRow, nanoseconds
+from runlore.collectors.logs.search import LIMIT, Layout, Rows, Search, StoreRow
+from runlore.collectors.logs.shipped import as_written, exact_time
 from runlore.collectors.querying import quoted
-from runlore.evidence.logs.lines import parse_line
 from runlore.runtime.http import HttpClient
 from runlore.util.errors import UnavailableError
 from runlore.util.parsing import dig_text
-from runlore.util.time import parse_time
 
 _SEVERE = "(?i)^(?:warn|err|fatal|crit|panic|severe|[456]0)"
 # What the store and the shippers add to a line.
@@ -34,7 +32,7 @@ class VictoriaLogs:
         Layout("namespace", "pod", "container"),
     )
 
-    async def rows(self, http: HttpClient, search: Search, layout: Layout) -> list[StoreRow]:
+    async def rows(self, http: HttpClient, search: Search, layout: Layout) -> Rows:
         """Run a search as a LogsQL query."""
         params = {
             "query": _query(search, layout),
@@ -44,11 +42,12 @@ class VictoriaLogs:
         }
         body = await http.get("/select/logsql/query", params)
         try:
-            return await asyncio.to_thread(_rows, body, layout)
+            rows = await asyncio.to_thread(_rows, body, layout)
         except (ValueError, RecursionError):
             # An error that strikes in mid-stream comes last, under the 200 that was already sent.
             last = http.reason_in(body.strip().rpartition(b"\n")[2])
             raise UnavailableError(f"the answer is not log lines: {last}") from None
+        return Rows(rows, len(rows) >= LIMIT)
 
 
 def _query(search: Search, layout: Layout) -> str:
@@ -58,7 +57,7 @@ def _query(search: Search, layout: Layout) -> str:
     if search.words:
         words = f"_msg:~{quoted('(?i)' + search.words)}"
         levels = (f"{_field(name)}:~{quoted(_SEVERE)}" for name in (layout.level, "log.level"))
-        filters.append(f"({' OR '.join((words, *levels))})" if search.or_severe else words)
+        filters.append(f"({' OR '.join((words, *levels))})" if search.only_trouble else words)
     return " ".join(filters)
 
 
@@ -70,32 +69,27 @@ def _rows(body: bytes, layout: Layout) -> list[StoreRow]:
     rows = []
     for line in filter(bytes.strip, body.split(b"\n")):
         data = json.loads(line.decode(errors="replace"))
-        stamp = dig_text(data, "_time")
-        at = parse_time(stamp)
+        at = exact_time(dig_text(data, "_time"))
         if not at:
             raise ValueError("a line has no time")
         fields = dict(re.findall(r'(?<![\w.])([\w.]+)="([^"\\]*)"', dig_text(data, "_stream")))
         fields |= {key: dig_text(data, key) for key in data}
-        # A datetime stops at microseconds, and the lines of a trace are closer than that.
-        finer = re.search(r"\.\d{6}(\d{1,3})", stamp)
-        exact = nanoseconds(at) + (int(finer[1].ljust(3, "0")) if finer else 0)
-        rows.append(StoreRow(exact, _as_written(fields, layout), fields))
+        rows.append(StoreRow(at, _as_written(fields, layout), fields))
     return rows[::-1] if rows and rows[0].nanoseconds > rows[-1].nanoseconds else rows
 
 
 def _as_written(fields: Mapping[str, str], layout: Layout) -> str:
     """Return a line as its program wrote it, where a shipper has taken its JSON apart."""
     message = fields.get("_msg", "")
+    located = (layout.namespace, layout.pod, layout.container, layout.cluster)
     own = {}
     for key, value in fields.items():
         if value.startswith("/var/log/"):  # the file that the shipper read
             continue
         if key == layout.level:
             own["level"] = value
-        elif not _METADATA.fullmatch(key) and key not in astuple(layout):
+        elif not _METADATA.fullmatch(key) and key not in located:
             own[key.removeprefix("log.")] = value
     if message.startswith(_NO_MESSAGE):
         return own.get("log") or json.dumps(own, ensure_ascii=False)
-    if not own or not parse_line(json.dumps(own)).levelled or parse_line(message[:2000]).levelled:
-        return message
-    return json.dumps({"msg": message} | own, ensure_ascii=False)
+    return as_written(message, own)

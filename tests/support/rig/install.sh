@@ -5,6 +5,7 @@
 #   install.sh         a Kubernetes control plane, Flux, Prometheus, Alertmanager, VictoriaMetrics,
 #                      Synapse, Gitea, Helm, actionlint and PostgreSQL; and Chromium, as a system package
 #   install.sh model   those, llama-server and a small model
+#   install.sh opensearch   those of the first, and OpenSearch
 set -euo pipefail
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
@@ -126,6 +127,12 @@ install_postgres() {
   link "$rig/postgres/bin" "${programs[@]}"
 }
 
+install_opensearch() {
+  installed opensearch && return
+  from_conda "$rig/opensearch" opensearch
+  link "$rig/opensearch/bin" opensearch
+}
+
 # Installed rather than unpacked, since it needs dozens of the system's libraries.
 install_chromium() {
   command -v chromium >/dev/null || installed chromium && return
@@ -154,7 +161,7 @@ install_model() {
   mv "$file.partial" "$file"
 }
 
-[[ $# -eq 0 || $* == model ]] || fail "usage: install.sh [model]"
+[[ $# -eq 0 || $* == model || $* == opensearch ]] || fail "usage: install.sh [model|opensearch]"
 mkdir -p "$rig/bin"
 rig=$(cd "$rig" && pwd)
 
@@ -168,6 +175,9 @@ install_helm
 install_actionlint
 install_postgres
 install_chromium
+if [[ $* == opensearch ]]; then
+  install_opensearch
+fi
 if [[ $* == model ]]; then
   install_llama
   install_model
