@@ -25,8 +25,10 @@ FLUX = "flux"
 ARGOCD = "argocd"
 WORKLOADS = "workloads"
 PAGERDUTY = "pagerduty"
+# Every webhook of `sources.custom`. An alert's route says which.
+CUSTOM = "custom"
 # These report that a state has changed, and leave it to us to tell the episodes apart.
-STATE_TRIGGERS = (FLUX, ARGOCD, WORKLOADS, PAGERDUTY)
+STATE_TRIGGERS = (FLUX, ARGOCD, WORKLOADS, PAGERDUTY, CUSTOM)
 # The route of an alert that one of our own watches raised.
 WATCH = "watch"
 

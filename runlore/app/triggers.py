@@ -16,6 +16,7 @@ from runlore.runtime.supervisor import Supervisor
 from runlore.triggers.alertmanager import Alertmanager
 from runlore.triggers.argocd import ArgoCD
 from runlore.triggers.base import Trigger
+from runlore.triggers.custom import Custom
 from runlore.triggers.flux import Flux
 from runlore.triggers.grafana import Grafana
 from runlore.triggers.pagerduty import PagerDuty
@@ -23,7 +24,13 @@ from runlore.triggers.plugin import PluginTrigger
 from runlore.triggers.watches.reporter import Reporter, View
 from runlore.util.errors import InputError
 from runlore.util.time import Clock
-from runlore.web.auth import Address, WebhookAuth, webhook_auth, webhook_token_auth
+from runlore.web.auth import (
+    Address,
+    WebhookAuth,
+    custom_token_auth,
+    webhook_auth,
+    webhook_token_auth,
+)
 
 log = structlog.get_logger()
 
@@ -56,18 +63,31 @@ def webhooks_for(
         Flux(sources.flux),
         ArgoCD(),
     ]
-    built_in = {trigger.name for trigger in triggers}
-    for name in built_in & {plugin.name for plugin in plugins}:
-        log.warning(f"the {name} plugin is off", reason="a built-in trigger has that name")
-    triggers += [plugin for plugin in plugins if plugin.name not in built_in]
+    tokens = {trigger.name: bearer for trigger in triggers}
+    for name, webhook in sources.custom.items():
+        triggers.append(Custom(name, webhook))
+        tokens[name] = custom_token_auth(name, webhook.token_env, bearer)
+    for plugin in plugins:
+        if plugin.name in tokens:
+            log.warning(f"the {plugin.name} plugin is off", reason="another trigger has that name")
+        else:
+            triggers.append(plugin)
+            tokens[plugin.name] = bearer
     may_be_open = address.is_loopback or settings.server.allow_unauthenticated_webhooks
-    mounted = [(t, webhook_auth(t.signature, bearer, may_be_open=may_be_open)) for t in triggers]
+    mounted = [
+        (trigger, webhook_auth(trigger.signature, tokens[trigger.name], may_be_open=may_be_open))
+        for trigger in triggers
+    ]
     for trigger, auth in mounted:
         if auth.why_disabled:
-            was_set_up = trigger.signature and trigger.signature.secret_env
-            report = log.warning if was_set_up else log.info
+            report = log.warning if was_set_up(trigger) else log.info
             report(f"/webhook/{trigger.name}: {auth.why_disabled}")
     return mounted
+
+
+def was_set_up(trigger: Trigger) -> bool:
+    """Return whether the settings show that someone means to use this webhook."""
+    return isinstance(trigger, Custom) or bool(trigger.signature and trigger.signature.secret_env)
 
 
 def start_watches(pipeline: Pipeline, tasks: Supervisor) -> None:

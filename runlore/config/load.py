@@ -7,7 +7,7 @@ import difflib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -108,9 +108,14 @@ def _explain(error: ErrorDetails) -> str:
 
 
 def _keys_under(path: Sequence[str | int]) -> list[str]:
-    """Return the keys of the section at this path. A number in the path is a position in a list."""
+    """Return the keys of the section at this path. An entry's position or name is passed over."""
     section: type[Section] | None = Settings
+    is_entry = False
     for key in path:
-        if section and isinstance(key, str):
-            section = section_of(section.model_fields[key])
+        if section and not is_entry:
+            field = section.model_fields[str(key)]
+            section = section_of(field)
+            is_entry = get_origin(field.annotation) in (tuple, dict)
+        else:
+            is_entry = False
     return list(section.model_fields) if section else []

@@ -10,6 +10,7 @@ from datetime import timedelta
 from pydantic import Field
 
 from runlore.config.fields import Duration, EnvName, Names, Section
+from runlore.config.webhooks import CustomWebhooks
 
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
@@ -124,6 +125,10 @@ class SourceSettings(Section):
     """Flux's webhook."""
     argocd: Section = Section()
     """Argo CD's webhook. It is always on, and has no keys."""
+    custom: CustomWebhooks = {}
+    """Other tools' webhooks by name, each served at `/webhook/NAME`. Their keys, written here
+    without the name, are JMESPath expressions unless they end in `_env` or `_header`. See
+    docs/connect/custom-webhooks.md."""
     gitops: WatchSettings = WatchSettings()
     """A watch on Kustomizations, HelmReleases and Applications in all namespaces."""
     workloads: WorkloadWatch = WorkloadWatch()

@@ -6,7 +6,7 @@ from functools import partial
 
 from runlore.app.adapters import load_plugin
 from runlore.app.state import backend_for
-from runlore.app.triggers import webhooks_for
+from runlore.app.triggers import was_set_up, webhooks_for
 from runlore.config.settings import Settings
 from runlore.db.database import Database
 from runlore.doctor.checks import Caveat, Check, known
@@ -36,8 +36,7 @@ def daemon_checks(
 async def _probe_auth(settings: Settings) -> str | Caveat:
     address = Address.parse(settings.server.listen)
     for trigger, auth in webhooks_for(settings, address):
-        # A disabled webhook is a failure only if someone tried to set it up.
-        if auth.why_disabled and trigger.signature and trigger.signature.secret_env:
+        if auth.why_disabled and was_set_up(trigger):
             raise InputError(f"/webhook/{trigger.name}: {auth.why_disabled}")
     api = api_auth(settings.server, address)
     if api.why_disabled:

@@ -78,7 +78,10 @@ class Routes:
         too_large = f"the request is larger than limits.request_bytes ({limits.request_bytes})"
         reason = auth.header_refusal(request)
         if reason:
-            return reject(401, reason)
+            response = reject(401, reason)
+            if auth.bearer.takes_password:  # Amazon SNS sends its password only once it is asked
+                response.headers["WWW-Authenticate"] = 'Basic realm="RunLore"'
+            return response
         if (request.content_length or 0) > limits.request_bytes:
             return reject(413, too_large)
         try:

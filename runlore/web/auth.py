@@ -7,10 +7,11 @@ a token. The console adds its login to this in `console/auth.py`.
 Each check returns the reason for refusing a request, or an empty string to let it pass.
 """
 
+import base64
 import hmac
 import ipaddress
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from aiohttp import web
 
@@ -57,6 +58,8 @@ class TokenAuth:
     # Without a token, a site could point its own name at 127.0.0.1 and read our answers (DNS
     # rebinding). This refuses any `Host` header that is not a loopback name.
     only_as_localhost: bool = False
+    # Whether the token may also be the password of basic authentication, with any user.
+    takes_password: bool = False
     # The wrong tries at this token, on whichever route. Webhooks do not consult it.
     throttle: Throttle = field(default_factory=Throttle, compare=False)
 
@@ -68,7 +71,9 @@ class TokenAuth:
     def refusal(self, request: web.Request) -> str:
         """Return why the request is refused, or an empty string."""
         if self.token is not None:
-            return "" if _has_token(request, self.token) else "the bearer token is missing or wrong"
+            is_password = self.takes_password and _has_password(request, self.token)
+            is_right = is_password or _has_token(request, self.token)
+            return "" if is_right else "the bearer token is missing or wrong"
         if self.why_disabled:
             return self.why_disabled
         if self.only_as_localhost and not _is_loopback(_requested_host(request)):
@@ -155,6 +160,17 @@ def webhook_token_auth(server: ServerSettings, address: Address) -> TokenAuth:
     return TokenAuth(None)
 
 
+def custom_token_auth(name: str, token_env: str | None, shared: TokenAuth) -> TokenAuth:
+    """Return the token check of a custom webhook, whose sender may not be able to set a header."""
+    if not token_env:
+        return replace(shared, takes_password=shared.token is not None)
+    try:
+        token = read_secret(token_env, f"sources.custom.{name}.token_env")
+    except InputError as error:
+        return TokenAuth.disabled(f"this route is disabled: {error}")
+    return TokenAuth(token, takes_password=True)
+
+
 def api_auth(server: ServerSettings, address: Address) -> TokenAuth:
     """Return the auth of the API and the console.
 
@@ -173,6 +189,15 @@ def _has_token(request: web.Request, token: str) -> bool:
     scheme, _, given = request.headers.get("Authorization", "").partition(" ")
     sent = given.strip().encode(errors="surrogateescape")
     return scheme.lower() == "bearer" and hmac.compare_digest(sent, token.encode())
+
+
+def _has_password(request: web.Request, token: str) -> bool:
+    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+    try:
+        password = base64.b64decode(given).partition(b":")[2]
+    except ValueError:
+        return False
+    return scheme.lower() == "basic" and hmac.compare_digest(password, token.encode())
 
 
 def _requested_host(request: web.Request) -> str:
