@@ -27,6 +27,9 @@ def admit_state(admission: Admission, received: ReceivedAlert) -> int | None:
     if not firing:
         return _fail(admission, received, at)
     episode, before = firing[0]
+    if alert.priority < before.priority and at >= episode.starts_at:  # it has become more severe
+        start = max(at, episode.starts_at + MOMENT)
+        return admission.open_episode(received, start, episode, episode).incident_id
     if alert.revision and alert.revision != before.revision and at >= episode.starts_at:
         if alert.route != WATCH and at - episode.starts_at > BELIEVED_FOR:
             return _fail(admission, received, at)

@@ -243,3 +243,12 @@ def test_each_route_takes_only_its_own_credential(tmp_path):
         daemon.wait_for("an incident", resource="shop/orders-api")
     assert code in daemon.log.read_text()
     assert "DATADOG_WEBHOOK_TOKEN, which is not set" in daemon.log.read_text()
+
+
+async def test_a_warning_that_turns_critical_raises_its_incident_and_resolves_once(lore):
+    lore.see(World.crashing())
+    (report,) = await deliver(lore, "datadog", datadog(True, "Warn"), datadog(True), datadog(True))
+    assert (report["severity"], report["status"], report["relapses"]) == ("critical", "firing", 0)
+    lore.now = when(False)
+    (report,) = await deliver(lore, "datadog", datadog(False))
+    assert report["status"] == "resolved"
