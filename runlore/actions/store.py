@@ -5,14 +5,21 @@ time off, so the offer falls due again by itself if the worker is killed.
 """
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Any
 
 import sqlalchemy as sa
+import structlog
+from pydantic import ValidationError
 
 from runlore.actions.model import Offer, Stage
 from runlore.db.schema import from_json, offers, to_json
 
+log = structlog.get_logger()
+
 _c = offers.c
+# An offer that cannot be read is put off for this long. A replica of a later version may read it.
+_UNREADABLE_WAITS = timedelta(minutes=10)
 
 
 def add(connection: sa.Connection, offer: Offer) -> None:
@@ -22,15 +29,15 @@ def add(connection: sa.Connection, offer: Offer) -> None:
 
 
 def find(connection: sa.Connection, token: str) -> Offer | None:
-    """Return the offer with this token, or None if there is none."""
+    """Return the offer with this token, or None if there is none that can be read."""
     stored = connection.scalar(sa.select(_c.offer).where(_c.token == token))
-    return from_json(Offer, stored) if stored else None
+    return _read(stored) if stored else None
 
 
 def of_incident(connection: sa.Connection, incident: int) -> list[Offer]:
-    """Return an incident's offers, oldest first."""
+    """Return an incident's offers that can be read, oldest first."""
     query = sa.select(_c.offer).where(_c.incident_id == incident).order_by(_c.id)
-    return [from_json(Offer, stored) for stored in connection.scalars(query)]
+    return [offer for offer in map(_read, connection.scalars(query)) if offer]
 
 
 def save(connection: sa.Connection, offer: Offer, due: datetime | None) -> None:
@@ -56,11 +63,16 @@ def has_due(connection: sa.Connection, now: datetime) -> bool:
 def claim(connection: sa.Connection, now: datetime, until: datetime) -> Offer | None:
     """Claim the next offer that is due. One that a person has approved goes first."""
     approved_first = sa.case((_c.stage == Stage.APPROVED, 0), else_=1)
-    query = sa.select(_c.offer).where(_c.due_at <= now).order_by(approved_first, _c.due_at, _c.id)
-    stored = connection.scalar(query.limit(1))
-    if not stored:
+    due = sa.select(_c.id, _c.offer).where(_c.due_at <= now)
+    row = connection.execute(due.order_by(approved_first, _c.due_at, _c.id).limit(1)).first()
+    if row is None:
         return None
-    offer = from_json(Offer, stored)
+    offer = _read(row.offer)
+    if offer is None:
+        log.error("an offered fix cannot be read, and is set aside", row=row.id)
+        put_off = offers.update().where(_c.id == row.id).values(due_at=now + _UNREADABLE_WAITS)
+        connection.execute(put_off)
+        return None
     claimed = replace(offer, turn=offer.turn + 1, attempts=offer.attempts + 1)
     save_claimed(connection, claimed, until)
     return claimed
@@ -83,6 +95,13 @@ def recheck(connection: sa.Connection, incident: int, now: datetime) -> None:
     is_waiting = _c.stage.in_((Stage.OPEN, Stage.EXPIRED, Stage.WATCHING))
     waiting = offers.update().where(_c.incident_id == incident, is_waiting)
     connection.execute(waiting.values(due_at=now))
+
+
+def _read(stored: Any) -> Offer | None:
+    try:
+        return from_json(Offer, stored)
+    except ValidationError:
+        return None
 
 
 def _update(connection: sa.Connection, offer: Offer, due: datetime | None) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from runlore.ask.response import HEADINGS, Claim, Response, Statement, Topic
-from runlore.notify.cards import Card, CardLine, Linker, sections_of
+from runlore.notify.cards import LINE_BYTES, Card, CardLine, Linker, sections_of
 from runlore.util.text import one_line
 
 # How much a card has room for.
@@ -12,6 +12,8 @@ _TITLE_BYTES = 140
 _LINES_PER_TOPIC = 5
 _LINES_PER_LIST = 15
 _MOST_CITES = 3
+# Slack cuts the end off a longer block of code, and a log's last lines matter most.
+_QUOTE_BYTES = 1000
 
 _ABOUT_AN_ENTRY = (Topic.CAUSE, Topic.READING, Topic.ENTRY)
 # These are the whole answer, so they go on in further cards where others are cut.
@@ -22,7 +24,7 @@ def response_cards(response: Response, link: Linker) -> list[Card]:
     """Return an answer as cards: a model's sentences if there are any, then the facts by topic."""
     footer, facts = tuple(CardLine(note) for note in response.notes), response.facts
     if not facts:
-        return [Card(one_line(response.notes[0], _TITLE_BYTES), footer=footer[1:])]
+        return [Card(one_line(response.notes[0], LINE_BYTES), footer=footer[1:])]
     if facts[0].topic in _LISTS:
         title, heading = _title(response, response.incident or ""), HEADINGS[facts[0].topic]
         pages = [facts[n : n + _LINES_PER_LIST] for n in range(0, len(facts), _LINES_PER_LIST)]
@@ -53,7 +55,21 @@ def _cited(item: Claim | Statement, link: Linker) -> Iterator[CardLine]:
     names = ", ".join(cite.rpartition("/")[2] for cite in cites[:_MOST_CITES])
     if len(cites) > _MOST_CITES:
         names += f" and {len(cites) - _MOST_CITES} more"
-    quote = item.quote if isinstance(item, Statement) else ""
-    yield CardLine(f"{item.text} [{names}]" if names else item.text, code=quote)
+    first, *rest = _in_parts(item.quote if isinstance(item, Statement) else "")
+    yield CardLine(f"{item.text} [{names}]" if names else item.text, code=first)
+    for part in rest:
+        yield CardLine("", code=part)
     if url:
         yield CardLine(item.cites[0], url)
+
+
+def _in_parts(quote: str) -> list[str]:
+    """Split a quote between its lines, into parts that each fit a block of code."""
+    first, *lines = quote.split("\n")
+    parts = [first]
+    for line in lines:
+        if len(f"{parts[-1]}\n{line}".encode()) <= _QUOTE_BYTES:
+            parts[-1] += f"\n{line}"
+        else:
+            parts.append(line)
+    return parts

@@ -3,9 +3,6 @@
 The question waits in the outbox, so that the chat is answered at once and a restart loses nothing.
 """
 
-from datetime import datetime, timedelta
-
-import structlog
 from sqlalchemy import Connection
 
 from runlore.ask.answer import QuestionAnswerer
@@ -15,22 +12,19 @@ from runlore.ask.intents import Intent, request_in
 from runlore.ask.question import MAX_CHARS
 from runlore.ask.response import Response
 from runlore.db import notes
-from runlore.db.schema import from_json
 from runlore.incidents import events, recorder, reports
 from runlore.incidents.reports import label
+from runlore.notify.cards import Card, Linker
 from runlore.notify.chat import Mention
-from runlore.notify.messages import ChatMessage
-from runlore.notify.routes import default_channel
-from runlore.notify.threads import ChatThread
+from runlore.notify.messages import Reply
+from runlore.notify.requests import RequestQueue
+from runlore.notify.routes import default_channel, outbox_number
 from runlore.runtime import outbox
 from runlore.runtime.context import Context
-from runlore.runtime.outbox import NO_INCIDENT, Envelope, Message, Outbox
-from runlore.runtime.queue import Failure
-from runlore.util.errors import DeclinedError, InputError
+from runlore.runtime.outbox import Envelope, Message
+from runlore.util.errors import InputError
 from runlore.util.redaction import redact
 from runlore.util.text import one_line
-
-log = structlog.get_logger()
 
 QUESTIONS = "questions"
 
@@ -40,7 +34,6 @@ _MAX_EXCHANGES = 3
 _EXCHANGE_BYTES = 500
 # A model may take minutes over one incident's question.
 _WORKERS = 3
-_TRIED_FOR = timedelta(minutes=1)
 
 
 class QuestionMessage(Message):
@@ -54,23 +47,16 @@ class QuestionMessage(Message):
     incident: str = ""
 
 
-class QuestionReply(ChatMessage):
-    """The answer to a question, and the message that it goes under."""
+class QuestionReply(Reply):
+    """The answer to a question."""
 
     response: Response
-    thread: str
 
-    async def show(self, thread: ChatThread) -> None:
-        try:
-            for number, card in enumerate(response_cards(self.response, thread.link)):
-                await thread.post_once(card, under=self.thread, part=str(number or ""))
-        except DeclinedError as error:  # storm messages and digests queue behind it
-            log.error(
-                "an answer to a question is dropped", chat=thread.chat.name, reason=str(error)
-            )
+    def cards(self, link: Linker) -> list[Card]:
+        return response_cards(self.response, link)
 
 
-class QuestionQueue(Outbox[QuestionMessage]):
+class QuestionQueue(RequestQueue[QuestionMessage]):
     """The queue that answers questions."""
 
     def __init__(self, context: Context, answerer: QuestionAnswerer) -> None:
@@ -78,16 +64,11 @@ class QuestionQueue(Outbox[QuestionMessage]):
         self.workers = _WORKERS
         self._answerer = answerer
 
-    def next_attempt(
-        self, connection: Connection, envelope: Envelope, failure: Failure
-    ) -> datetime | None:
-        """Give up soon and say so, since the incident's later questions wait."""
-        if self.context.clock() - envelope.created_at <= _TRIED_FOR:
-            return failure.retry_at
-        asked: QuestionMessage = from_json(QuestionMessage, envelope.payload)
-        response = Response.of("", (), [f"Not answered, since RunLore failed: {failure.reason}."])
-        self._reply(connection, asked, envelope, response)
-        return None
+    def report_failure(
+        self, connection: Connection, request: QuestionMessage, envelope: Envelope, reason: str
+    ) -> None:
+        response = Response.of("", (), [f"Not answered, since RunLore failed: {reason}."])
+        self._reply(connection, request, envelope, response)
 
     async def _answer(self, asked: QuestionMessage, envelope: Envelope) -> None:
         context = self.context
@@ -108,7 +89,8 @@ class QuestionQueue(Outbox[QuestionMessage]):
         if outbox.is_first_reply(connection, envelope):
             message = QuestionReply(response=response, thread=asked.thread)
             key, now = f"{envelope.key}-answer", self.context.clock()
-            outbox.add(connection, asked.chat, key, NO_INCIDENT, message, now)
+            filed_under = outbox_number(self.context.settings, asked.chat, asked.channel)
+            outbox.add(connection, asked.chat, key, filed_under, message, now)
             if response.incident:
                 _follow_through(connection, self.context, response, response.incident)
 
@@ -127,7 +109,7 @@ def take(
             incident=label(incident) if incident else "",
         )
         # Those of one incident are answered in order, and wait for no other's.
-        filed_under = incident or NO_INCIDENT
+        filed_under = incident or outbox_number(context.settings, chat, mention.channel)
         outbox.add(connection, QUESTIONS, mention.key, filed_under, message, context.clock())
 
 

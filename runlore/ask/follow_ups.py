@@ -67,37 +67,44 @@ class FollowUps:
         """Return what code or a model has to say."""
         live = await self.workflow.collector.observe(asked.case, is_confined=asked.is_confined)
         intent = asked.request.intent
-        named = await self._named(asked, live) if intent in LOOKUPS else []
+        # One for the whole question, since it keeps what it has listed.
+        lookups = self.workflow.collector.collectors.cluster.lookups(_scope(asked, live))
+        named = await _named(asked, live, lookups) if intent in LOOKUPS else []
         asks_more = bool(set(asked.request.words) - {ref.name for ref in named})
         is_for_model = intent in (Intent.OTHER, Intent.ADVICE, Intent.LOOK_AGAIN) or (
             intent in LOOKUPS and asks_more
         )
         if not is_for_model or self.workflow.model.no_model:
-            return await self._by_code(asked, live, named)
+            return await self._by_code(asked, live, lookups, named)
         tried = await self._by_model(asked, live)
         if tried.claims:
             return tried
-        plain = await self._by_code(asked, live, named)
+        plain = await self._by_code(asked, live, lookups, named)
         return replace(plain, notes=(*tried.notes, *plain.notes), usage=tried.usage)
 
-    async def _by_code(self, asked: FollowUp, live: Observation, named: list[Ref]) -> Response:
+    async def _by_code(
+        self, asked: FollowUp, live: Observation, lookups: Lookups, named: list[Ref]
+    ) -> Response:
         intent, case = asked.request.intent, asked.case
         if intent in LOOKUPS:
-            return await self._look_up(asked, live, named)
+            return await self._look_up(asked, live, lookups, named)
         if intent is Intent.LOOK_AGAIN:
             return await self._look_again(asked, live)
         if intent is Intent.WHY_NOT:
             seen = case.current.observation if case.current else live
             recalled = await self.workflow.memory.recall(seen, case.contested_identities)
-            entries = self.workflow.memory.catalog.index.entries
+            index = self.workflow.memory.catalog.index
+            entries = _open_to(asked, index.entries)
             facts = await asyncio.to_thread(
-                statements.why_not, asked.request, recalled, _open_to(asked, entries), seen
+                statements.why_not, asked.request, recalled, entries, index, seen
             )
             return asked.response(facts, *([] if facts else ["No entry came close."]))
         verdict = case.current.verdict if case.current else case.incident.preliminary
         if verdict is None:
             return await self._look_again(asked, live)
         notes = [f"This is {asked.name}'s answer. Ask for `help` to see what else works."]
+        if case.is_contested:
+            notes.insert(0, "This answer has been voted down, and RunLore has no other yet.")
         return asked.response(statements.of_verdict(verdict), *notes)
 
     async def _look_again(self, asked: FollowUp, live: Observation) -> Response:
@@ -109,9 +116,13 @@ class FollowUps:
             notes.insert(0, f"The evidence {'is as it was' if is_same else 'has changed'}.")
         return asked.response(statements.of_verdict(fresh.verdict), *notes)
 
-    async def _look_up(self, asked: FollowUp, live: Observation, named: list[Ref]) -> Response:
+    async def _look_up(
+        self, asked: FollowUp, live: Observation, lookups: Lookups, named: list[Ref]
+    ) -> Response:
         """Look up the objects that are named, or else the deepest on the chain that has any."""
-        intent, lookups, facts, notes = asked.request.intent, self._lookups(asked, live), [], []
+        if live.origin is Origin.FOREIGN:
+            raise InputError(f"{asked.name} is in a cluster that RunLore does not read")
+        intent, facts, notes = asked.request.intent, [], []
         read = {
             Intent.LOGS: lookups.logs,
             Intent.EVENTS: lookups.events,
@@ -161,21 +172,17 @@ class FollowUps:
         claims = tuple(Claim(cause.summary, cause.evidence) for cause in verdict.causes)
         return replace(asked.response(facts, *notes), claims=claims, usage=result.usage)
 
-    async def _named(self, asked: FollowUp, live: Observation) -> list[Ref]:
-        """Return the objects that a question names, preferring those on the chain."""
-        words, known = asked.request.words, _on_chain(asked.case, live)
-        if not words or live.origin is Origin.FOREIGN:
-            return []
-        related = [each.ref for each in _scope(asked, live).related_objects]
-        namespaces = dict.fromkeys(filter(None, (ref.namespace for ref in (*known, *related))))
-        found = await self._lookups(asked, live).named(words, namespaces)
-        by_name = {ref.name: ref for ref in (*found, *reversed(known)) if ref.name in words}
-        return list(by_name.values())
 
-    def _lookups(self, asked: FollowUp, live: Observation) -> Lookups:
-        if live.origin is Origin.FOREIGN:
-            raise InputError(f"{asked.name} is in a cluster that RunLore does not read")
-        return self.workflow.collector.collectors.cluster.lookups(_scope(asked, live))
+async def _named(asked: FollowUp, live: Observation, lookups: Lookups) -> list[Ref]:
+    """Return the objects that a question names, preferring those on the chain."""
+    words, known = asked.request.words, _on_chain(asked.case, live)
+    if not words or live.origin is Origin.FOREIGN:
+        return []
+    related = [each.ref for each in _scope(asked, live).related_objects]
+    namespaces = dict.fromkeys(filter(None, (ref.namespace for ref in (*known, *related))))
+    found = await lookups.named(words, namespaces)
+    by_name = {ref.name: ref for ref in (*found, *reversed(known)) if ref.name in words}
+    return list(by_name.values())
 
 
 def _open_to(asked: FollowUp, entries: Iterable[Entry]) -> list[Entry]:

@@ -6,7 +6,7 @@ from datetime import datetime
 from runlore.ask.intents import Intent, Request
 from runlore.ask.response import Statement, Topic
 from runlore.catalog.entry import Entry
-from runlore.catalog.search import tokenize
+from runlore.catalog.search import Index, tokenize
 from runlore.evidence.model import Observation
 from runlore.llm.types import Reading
 from runlore.recall.ranking import Recollection
@@ -80,7 +80,11 @@ def of_changes(observation: Observation) -> list[Statement]:
 
 
 def why_not(
-    request: Request, recalled: Recollection, entries: Sequence[Entry], observation: Observation
+    request: Request,
+    recalled: Recollection,
+    entries: Sequence[Entry],
+    index: Index,
+    observation: Observation,
 ) -> list[Statement]:
     """Return why the entry that a question names was not served, or else those that came close."""
     reasons = {lead.entry: lead.check for lead in recalled.leads}
@@ -92,25 +96,29 @@ def why_not(
         best = [entry for entry in entries if words <= set(tokenize(f"{entry.title} {entry.path}"))]
     else:
         best = [entry for entry in entries if entry.path in reasons]
-    return [
-        Statement(
-            Topic.ENTRY,
-            f"{entry.title}: {reasons.get(entry.path) or _objection(entry, recalled, observation)}",
-            (entry.path,),
-        )
-        for entry in best[:_MAX_ENTRIES]
-    ]
+    in_scope = {entry.path for entry in index.in_scope(observation)}
+    statements = []
+    for entry in best[:_MAX_ENTRIES]:
+        reason = reasons.get(entry.path) or _objection(entry, recalled, in_scope, observation.at)
+        statements.append(Statement(Topic.ENTRY, f"{entry.title}: {reason}", (entry.path,)))
+    return statements
 
 
-def _objection(entry: Entry, recalled: Recollection, observation: Observation) -> str:
-    objections = (proof.objection for proof in recalled.proofs if proof.entry.path == entry.path)
-    objection = next(filter(None, objections), None)
-    return (
-        entry.why_not_in_force(observation.at)
-        or entry.why_never_served(observation.at)
-        or (objection.text if objection else "")
-        or f"it is about {entry.resource}, which is not part of this incident"
-    )
+def _objection(entry: Entry, recalled: Recollection, in_scope: set[str], at: datetime) -> str:
+    unusable = entry.why_not_in_force(at) or entry.why_never_served(at)
+    if unusable:
+        return unusable
+    if entry.path not in in_scope:
+        where = f" in {', '.join(entry.clusters)}" if entry.clusters else ""
+        return f"it is about {entry.resource}{where}, which is not part of this incident"
+    for proof in recalled.proofs:
+        if proof.entry.path == entry.path:
+            return (
+                proof.objection.text if proof.objection else "a more specific entry is proved too"
+            )
+    if entry.is_standing_knowledge:
+        return "it is background knowledge, and names no fault"
+    return "it has no signature, so the evidence cannot prove it"
 
 
 def _cited(entry: str | None) -> tuple[str, ...]:

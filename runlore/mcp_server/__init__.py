@@ -1,7 +1,7 @@
 """`runlore mcp`: serves the catalog and incidents to coding agents, over MCP on stdio.
 
-It only reads. It has no cluster and no notifier, and runs none of the pipeline's loops. The tools
-are in `tools.py`, and the shapes of their results in `results.py`.
+It only reads, and reads the cluster only for a follow-up. It has no notifier, and runs none of the
+pipeline's loops. The tools are in `tools.py`, and the shapes of their results in `results.py`.
 """
 
 import asyncio

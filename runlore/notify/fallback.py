@@ -7,7 +7,7 @@ from runlore.util.errors import DeclinedError, InputError, RunLoreError, Unavail
 from runlore.util.text import one_line
 
 # About 3 s of failures. A room on a server that is down is never refused, and only fails.
-_MOST_ATTEMPTS = 3
+MOST_ATTEMPTS = 3
 
 
 def is_unusable(error: RunLoreError, attempts: int) -> bool:
@@ -15,7 +15,7 @@ def is_unusable(error: RunLoreError, attempts: int) -> bool:
     if isinstance(error, DeclinedError | InputError):
         return True
     is_limited = isinstance(error, UnavailableError) and error.retry_after is not None
-    return attempts >= _MOST_ATTEMPTS and not is_limited
+    return attempts >= MOST_ATTEMPTS and not is_limited
 
 
 def excuse_for(channel: str, error: RunLoreError) -> str:

@@ -10,13 +10,14 @@ from typing import Literal
 import structlog
 
 from runlore.incidents.reports import Report
-from runlore.notify.cards import Card
+from runlore.notify.cards import Card, Linker
 from runlore.notify.routes import Placement
 from runlore.notify.storms import StormList
 from runlore.notify.summary_cards import Summary, digest_card, storm_cards
 from runlore.notify.threads import ChatThread
 from runlore.runtime import outbox
 from runlore.runtime.outbox import Message
+from runlore.util.errors import DeclinedError
 
 log = structlog.get_logger()
 
@@ -59,6 +60,24 @@ class Remark(ChatMessage):
 
     async def show(self, thread: ChatThread) -> None:
         await thread.reply(Card(self.remark))
+
+
+class Reply(ChatMessage):
+    """What answers a person's question or command. `sender.py` knows it by its `thread`."""
+
+    # The ref of the message that it goes under.
+    thread: str
+
+    @abstractmethod
+    def cards(self, link: Linker) -> list[Card]:
+        """Return the cards to post, in order."""
+
+    async def show(self, thread: ChatThread) -> None:
+        try:
+            for number, card in enumerate(self.cards(thread.link)):
+                await thread.post_once(card, under=self.thread, part=str(number or ""))
+        except DeclinedError as error:  # other messages queue behind it
+            log.error("a reply is dropped", chat=thread.chat.name, reason=str(error))
 
 
 class Digest(ChatMessage):

@@ -17,6 +17,7 @@ from runlore.incidents import episodes
 from runlore.incidents import store as incidents
 from runlore.notify import posts
 from runlore.runtime.context import Context
+from runlore.runtime.outbox import NO_INCIDENT
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,16 @@ def routed_channels(settings: Settings, chat: str) -> list[str]:
     """Return the chat's channels that routes name, other than its default."""
     named = (_channel_in(route, settings, chat) for route in settings.notify.routes)
     return list(dict.fromkeys(channel for channel in named if channel))
+
+
+def outbox_number(settings: Settings, chat: str, channel: str) -> int:
+    """Return what to file a channel's message under, if it is about no one incident.
+
+    Messages with one number leave in order. Each routed channel has its own, below zero, so that
+    its storm message, digest or reply holds up no other channel's.
+    """
+    routed = routed_channels(settings, chat)
+    return -1 - routed.index(channel) if channel in routed else NO_INCIDENT
 
 
 def placement_of(connection: Connection, settings: Settings, chat: str, number: int) -> Placement:

@@ -31,7 +31,7 @@ from runlore.notify.messages import (
 from runlore.notify.summary_cards import Summary
 from runlore.runtime import outbox
 from runlore.runtime.context import Context
-from runlore.runtime.outbox import NO_INCIDENT, Message
+from runlore.runtime.outbox import Message
 from runlore.verdict import Call
 
 # A false alarm that comes again within this long is a line in the digest.
@@ -126,8 +126,8 @@ async def enqueue_digest(context: Context) -> bool:
         held = incidents.held_before(connection, due)
         for number in held:
             recorder.record(connection, context, number, events.Digested())
-        for (chat, _), summaries in _by_channel(connection, context, held).items():
-            enqueue_for(connection, context, [chat], NO_INCIDENT, Digest(digest=tuple(summaries)))
+        for (chat, channel), summaries in _by_channel(connection, context, held).items():
+            _enqueue_in(connection, context, chat, channel, Digest(digest=tuple(summaries)))
 
     if not context.chats or not await context.database.read(incidents.held_before, due):
         return False
@@ -146,13 +146,22 @@ async def enqueue_storm(context: Context, *, at_once: bool = False) -> bool:
         if not storms.is_due(connection, now):  # another replica was quicker
             return
         storm = storms.take(connection, context)
-        if storm.lines:
-            enqueue_for(connection, context, context.chats, NO_INCIDENT, StormUpdate(storm=storm))
+        for chat in context.chats if storm.lines else ():
+            channel = storm.lines[0].channels.get(chat, "")
+            _enqueue_in(connection, context, chat, channel, StormUpdate(storm=storm))
 
     if not context.chats or not await context.database.read(storms.is_due, now):
         return False
     await context.commit(enqueue)
     return True
+
+
+def _enqueue_in(
+    connection: Connection, context: Context, chat: str, channel: str, message: Message
+) -> None:
+    """Queue a message that is about several of a channel's incidents."""
+    filed_under = routes.outbox_number(context.settings, chat, channel)
+    enqueue_for(connection, context, [chat], filed_under, message)
 
 
 def _by_channel(

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from runlore.db.schema import to_json
 from runlore.incidents import ledger
 from runlore.incidents.ledger import EventType, LedgerEvent
-from runlore.notify import posts
+from runlore.notify import fallback, posts, routes
 from runlore.notify.cards import Linker
 from runlore.notify.chat import Chat
 from runlore.notify.messages import ChatMessage, ProgramMessage
@@ -28,6 +28,9 @@ _OLD_NEWS_PAUSE = timedelta(hours=1)
 _MAX_REFUSALS = 5
 # A report makes way only at an attempt, so one that RunLore fails on is tried this often.
 _LONGEST_HOLD_UP = timedelta(minutes=1)
+# With routes, this many messages are sent at once, so that a channel that hangs leaves workers for
+# the others. It is more than the 5 that a team gets, by default, before a storm message.
+_WORKERS_WITH_ROUTES = 8
 
 
 class Sender(Outbox[M]):
@@ -45,9 +48,15 @@ class Sender(Outbox[M]):
         return is_first
 
     def retry(self, connection: Connection, item: Envelope, failure: Failure) -> None:
-        """Also keep a hopeless remark, digest or storm message from holding up later ones."""
+        """Also keep a hopeless remark, reply, digest or storm message from holding up others."""
         super().retry(connection, item, failure)
-        if _is_hopeless(item, failure) and "report" not in item.payload:
+        # A reply cannot leave its channel, and later messages may get through in the default one.
+        is_stuck_reply = (
+            "thread" in item.payload
+            and routes.routed_channels(self.context.settings, self.destination)
+            and item.attempts >= fallback.MOST_ATTEMPTS
+        )
+        if is_stuck_reply or (_is_hopeless(item, failure) and "report" not in item.payload):
             outbox.stop_waiting_for(connection, item)
 
     def next_attempt(
@@ -88,14 +97,16 @@ def chat_sender(
 ) -> Sender[ChatMessage]:
     """Return the queue for a chat.
 
-    `message_types` is the union of every `ChatMessage`: those in `messages.py`, an offer's in
-    `actions/cards.py`, and a question's reply in `ask/chat.py`.
+    `message_types` is the union of every `ChatMessage`, which `app/pipeline.py` lists.
     """
 
     async def send(message: ChatMessage, envelope: Envelope) -> None:
         await message.show(ChatThread(context, chat, link, envelope))
 
-    return Sender(context, chat.name, message_types, send)
+    sender = Sender(context, chat.name, message_types, send)
+    if routes.routed_channels(context.settings, chat.name):
+        sender.workers = _WORKERS_WITH_ROUTES
+    return sender
 
 
 def program_sender(context: Context, notifier: Notifier) -> Sender[ProgramMessage]:

@@ -20,8 +20,10 @@ from runlore.runtime.context import Context
 from runlore.util.errors import InputError
 
 _MAX_CHARS = 100
-# Quotation marks, a chat's markup, emoji and all punctuation but a question mark.
-_NOT_WORDS = re.compile(r"[^\w\s?.-]|_|\.(?!\d)")
+# Slack writes an emoji by its name, as in `:eyes:`.
+_QUESTION_MARK = re.compile(r"[\uff1f❓❔]|:\w*question:")
+# Emoji, quotation marks, a chat's markup and all punctuation but a question mark.
+_NOT_WORDS = re.compile(r"(?<!\w):[\w+-]+:|[^\w\s?.-]|_|\.(?!\d)")
 _POLITE = re.compile(r"^(?:please )?|(?: (?:please|thanks|thank you|thx))*$")
 _REQUEST = re.compile(r"(?:can|could|would) you (.*?)\s*\??")
 _IT = r"(?: (?:this|it|that|these|the))?(?: (?:incident|alerts?))?(?: (?P<incident>inc-?\d+))?"
@@ -62,7 +64,8 @@ def command_in(text: str) -> Command | None:
     """Return the command that a mention is, or None if it is a question."""
     if len(text) > _MAX_CHARS:
         return None
-    typed = " ".join(_NOT_WORDS.sub(" ", text.lower()).split())
+    typed = _QUESTION_MARK.sub("?", text.lower())
+    typed = " ".join(_NOT_WORDS.sub(" ", typed).split())
     request = _REQUEST.fullmatch(typed)
     typed = request[1] if request else typed
     if "?" in typed:
@@ -84,10 +87,10 @@ def carry_out(
         silences.lift(connection, context, caller)
     elif command.verb is Verb.OPEN:
         _open(connection, context, incident, caller)
-    elif incident.status is not Status.FIRING:
-        raise InputError(f"{name} is over")
     elif command.verb is Verb.SILENCE:
         silences.request(connection, context, caller, command.span)
+    elif incident.status is not Status.FIRING:
+        raise InputError(f"{name} is over")
     elif command.verb is Verb.ACKNOWLEDGE:
         recorder.record(connection, context, incident.id, events.Acknowledged(caller.actor))
         caller.reply(connection, context, f"{caller.actor} has acknowledged {name}.")

@@ -2,33 +2,23 @@
 
 from dataclasses import dataclass
 
-import structlog
 from sqlalchemy import Connection
 
 from runlore.notify import routing
-from runlore.notify.cards import Approval, Card, rows_of, sections_of
-from runlore.notify.messages import ChatMessage
-from runlore.notify.threads import ChatThread
+from runlore.notify.cards import Approval, Card, Linker, rows_of, sections_of
+from runlore.notify.messages import Reply
 from runlore.runtime.context import Context
-from runlore.util.errors import DeclinedError
-
-log = structlog.get_logger()
 
 
-class CommandReply(ChatMessage):
+class CommandReply(Reply):
     """One sentence, with a list and a request for approval if there is one."""
 
     says: str
-    thread: str
     listed: tuple[str, ...] = ()
     approval: Approval | None = None
 
-    async def show(self, thread: ChatThread) -> None:
-        card = Card(self.says, sections_of(("", rows_of(self.listed))), approval=self.approval)
-        try:
-            await thread.post_once(card, under=self.thread)
-        except DeclinedError as error:  # other messages queue behind it
-            log.warning("a reply is dropped", chat=thread.chat.name, reason=str(error))
+    def cards(self, link: Linker) -> list[Card]:
+        return [Card(self.says, sections_of(("", rows_of(self.listed))), approval=self.approval)]
 
 
 @dataclass(frozen=True, slots=True)

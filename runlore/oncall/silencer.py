@@ -4,50 +4,39 @@ Each silence has its request's token in its comment. So an attempt that is repea
 silence, and lifting ends none that a person has made.
 """
 
-from datetime import datetime, timedelta
-
 from sqlalchemy import Connection
 
-from runlore.db.schema import from_json
 from runlore.incidents import ledger
 from runlore.incidents.alertmanager import AlertmanagerApi
 from runlore.incidents.ledger import EventType, LedgerEvent
 from runlore.incidents.reports import label
+from runlore.notify.requests import RequestQueue
 from runlore.oncall.replies import Caller
 from runlore.oncall.silences import SILENCES, LiftSilences, MakeSilence
 from runlore.runtime import outbox
 from runlore.runtime.context import Context
-from runlore.runtime.outbox import Envelope, Outbox
-from runlore.runtime.queue import Failure
+from runlore.runtime.outbox import Envelope
 from runlore.util.errors import UnavailableError
 from runlore.util.text import plural
 from runlore.util.time import format_time
 
-# Whoever asked is waiting, and should soon hear that they must do it themselves.
-_TRIED_FOR = timedelta(minutes=1)
-
 _Work = MakeSilence | LiftSilences
 
 
-class Silencer(Outbox[_Work]):
+class Silencer(RequestQueue[_Work]):
     """The queue of work for Alertmanager."""
 
     def __init__(self, context: Context, alertmanager: AlertmanagerApi | None) -> None:
         super().__init__(context, SILENCES, _Work, self._carry_out)
         self._alertmanager = alertmanager
 
-    def next_attempt(
-        self, connection: Connection, envelope: Envelope, failure: Failure
-    ) -> datetime | None:
-        """Give up soon, and say so."""
-        if self.context.clock() - envelope.created_at <= _TRIED_FOR:
-            return failure.retry_at
-        work: _Work = from_json(self._message_type, envelope.payload)
-        caller = work.silence.caller if isinstance(work, MakeSilence) else work.caller
-        what = "made" if isinstance(work, MakeSilence) else "lifted"
-        says = f"The silence could not be {what}, so check Alertmanager: {failure.reason}."
+    def report_failure(
+        self, connection: Connection, request: _Work, envelope: Envelope, reason: str
+    ) -> None:
+        caller = request.silence.caller if isinstance(request, MakeSilence) else request.caller
+        what = "made" if isinstance(request, MakeSilence) else "lifted"
+        says = f"The silence could not be {what}, so check Alertmanager: {reason}."
         caller.reply(connection, self.context, says)
-        return None
 
     async def _carry_out(self, work: _Work, envelope: Envelope) -> None:
         if self._alertmanager is None:

@@ -14,6 +14,7 @@ from runlore.db import notes
 from runlore.db.schema import from_json, to_json
 from runlore.incidents import episodes
 from runlore.incidents import store as incidents
+from runlore.incidents.model import Ending, Status
 from runlore.incidents.reports import label
 from runlore.notify.cards import Approval
 from runlore.oncall.replies import Caller
@@ -77,8 +78,9 @@ def request(connection: Connection, context: Context, caller: Caller, typed_span
         raise InputError("RunLore does not know your Alertmanager; set alertmanager.url")
     if not settings.notify.approvers_in(caller.chat):
         raise InputError(f"nobody could approve it; set notify.{caller.chat}.approver_ids")
-    every = episodes.alerts_of(connection, caller.incident, _MAX_ALERTS + 1)
-    firing = [alert for alert in every if alert.firing]
+    firing = _unresolved_alerts(connection, caller.incident)
+    if not firing:
+        raise InputError(f"{label(caller.incident)} is over")
     alerts = tuple(alert for alert in firing if alert.trigger == ALERTMANAGER)
     if len(firing) > _MAX_ALERTS:
         raise InputError(f"it has over {_MAX_ALERTS} alerts; silence those in Alertmanager")
@@ -140,6 +142,15 @@ def lift(connection: Connection, context: Context, caller: Caller) -> None:
         raise InputError(f"RunLore has made no silence for {label(caller.incident)}")
 
 
+def _unresolved_alerts(connection: Connection, number: int) -> list[Alert]:
+    """Return the alerts that may still fire, as those of an incident that was closed by hand do."""
+    incident = incidents.get(connection, number)
+    every = episodes.alerts_of(connection, number, _MAX_ALERTS + 1)
+    if incident.status is Status.FIRING or incident.ended_by is Ending.RESOLVE:
+        return [alert for alert in every if alert.firing]
+    return list({alert.fingerprint: alert for alert in every if alert.ends_at is None}.values())
+
+
 def _why_not(connection: Connection, context: Context, silence: Silence, user: str) -> str:
     settings, chat = context.settings, silence.caller.chat
     timeout = settings.actions.approval_timeout
@@ -151,7 +162,7 @@ def _why_not(connection: Connection, context: Context, silence: Silence, user: s
         return f"{silence.approver} has approved it already"
     if context.clock() - silence.asked_at > timeout:
         return f"the request is older than {format_duration(timeout)}; ask again"
-    if incidents.get(connection, silence.caller.incident).resolved_at:
+    if incidents.get(connection, silence.caller.incident).ended_by is Ending.RESOLVE:
         return "the incident is over"
     return ""
 

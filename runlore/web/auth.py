@@ -161,7 +161,8 @@ def api_auth(server: ServerSettings, address: Address) -> TokenAuth:
     A missing token disables them and does not stop the daemon, so that alerts are still answered.
     """
     if server.api_token_env:
-        return TokenAuth(read_secret(server.api_token_env, "server.api_token_env"))
+        token = read_secret(server.api_token_env, "server.api_token_env")
+        return TokenAuth(token, throttle=Throttle.for_token(token))
     if address.is_loopback:
         return TokenAuth(None, only_as_localhost=True)
     return TokenAuth.disabled(

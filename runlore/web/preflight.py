@@ -23,6 +23,7 @@ from runlore.triggers.base import read_json
 from runlore.util.errors import InputError, TooLargeError, UnavailableError
 from runlore.web.api import refuse, turn_away
 from runlore.web.auth import TokenAuth
+from runlore.web.throttle import Throttle
 
 # Answers a request with data for a JSON response.
 Handler = Callable[[web.Request], Awaitable[Any]]
@@ -35,7 +36,8 @@ def preflight_auths(settings: config.PreflightSettings, api: TokenAuth) -> tuple
     """
     if not settings.token_env:
         return (api,)
-    own = TokenAuth(read_secret(settings.token_env, "preflight.token_env"))
+    token = read_secret(settings.token_env, "preflight.token_env")
+    own = TokenAuth(token, throttle=Throttle.for_token(token))
     return (own, api) if api.token else (own,)
 
 
@@ -56,11 +58,19 @@ class PreflightRoutes:
             web.get("/api/changes/{id}", partial(self._serve, self._show)),
         ]
 
+    def _turn_away(self, request: web.Request) -> web.Response | None:
+        """Return the response to a caller who may not pass."""
+        reasons = [auth.program_refusal(request) for auth in self.auths]
+        for auth, reason in zip(self.auths, reasons, strict=True):
+            if not reason and not auth.throttle.is_on:
+                return None
+        # The last is the API's if that is throttled, so guesses at it are counted in one place.
+        throttled = [auth for auth in self.auths if auth.throttle.is_on] or self.auths
+        return turn_away(request, throttled[-1], reasons[0] if all(reasons) else "")
+
     async def _serve(self, handle: Handler, request: web.Request) -> web.Response:
         """Check the token, run the handler, and turn its errors into statuses."""
-        reasons = [auth.program_refusal(request) for auth in self.auths]
-        # The last is the API's if that has a token, so guesses at it are counted in one place.
-        refusal = turn_away(request, self.auths[-1], reasons[0] if all(reasons) else "")
+        refusal = self._turn_away(request)
         if refusal is not None:
             return refusal
         try:

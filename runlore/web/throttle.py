@@ -1,7 +1,7 @@
 """Counts wrong tokens by address, for the API and the console together.
 
 Webhooks are never throttled. Behind a proxy a guesser shares the sender's address, and must not be
-able to keep alerts out.
+able to keep alerts out. Nor is a token that is too long to guess, so that nobody can lock it out.
 """
 
 import math
@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 # Ten a minute is more than a person mistypes, and allows only 14,400 guesses a day.
 MAX_GUESSES = 10
 WINDOW_SECONDS = 60
+# As long as 128 random bits in hexadecimal. The chart generates 40 characters.
+UNGUESSABLE_CHARS = 32
 # Bounds the throttle's memory. Past it, the address that has been quiet longest is forgotten.
 _MAX_ADDRESSES = 10_000
 
@@ -25,13 +27,19 @@ class Throttle:
     """
 
     clock: Callable[[], float] = time.monotonic
+    is_on: bool = True
     # For each address, the hashes of its wrong tokens, and when each was first tried.
     _wrong: dict[str, dict[int, float]] = field(default_factory=dict)
+
+    @classmethod
+    def for_token(cls, token: str) -> "Throttle":
+        """Return a throttle that is on only if this token is short enough to guess."""
+        return cls(is_on=len(token) < UNGUESSABLE_CHARS)
 
     def seconds_to_wait(self, address: str) -> int:
         """Return how long it is until a token from this address is checked again, or 0."""
         recent = self._recent_guesses(address)
-        if len(recent) < MAX_GUESSES:
+        if not self.is_on or len(recent) < MAX_GUESSES:
             return 0
         return math.ceil(min(recent.values()) + WINDOW_SECONDS - self.clock())
 

@@ -6,10 +6,14 @@ from datetime import timedelta
 import pytest
 
 from runlore.actions import store
+from runlore.db.schema import offers
 from runlore.incidents import ledger
 from runlore.util.errors import UnavailableError
 from tests.support.deployments import deployment
 from tests.support.site import ClusterObject
+from tests.support.slack.people import buttons
+from tests.support.slack.rules import words
+from tests.support.slack.standin import Channel
 
 ON_BOTH = pytest.mark.parametrize("lore", ["sqlite", "postgres"], indirect=True)
 
@@ -37,6 +41,28 @@ async def test_an_expired_offer_is_refused_and_a_new_one_is_made_once(app, team)
     assert (app.generation, len(team.open())) == (1, 1)
     await team.approve()
     assert app.generation == 2
+
+
+async def test_a_fix_is_offered_approved_and_followed_in_its_teams_channel(site, team):
+    team.slack.channels.append(channel := Channel("C0SHOP", "shop"))
+    team.lore.config["notify"]["routes"] = [{"match": {"team": "shop"}, "slack_channel": "#shop"}]
+    app = site.workload()
+    await team.meet(app, "restart", team="shop")
+    [offer] = [message for message in channel.messages if "Approve" in buttons(message)]
+    assert offer["thread_ts"] == channel.messages[0]["ts"]
+    await team.approve(buttons(offer)["Approve"]["value"])
+    assert "Applied, watching for recovery" in "".join(map(words, channel.messages))
+    assert (app.generation, team.said) == (2, "")
+
+
+async def test_an_offer_that_cannot_be_read_holds_up_no_other(app, team):
+    row = {"token": "odd", "incident_id": 1, "stage": "approved", "offer": {"odd": True}}
+    async with team.lore.open() as pipeline:
+        insert = offers.insert().values(**row, due_at=team.lore.now)
+        await pipeline.context.commit(lambda connection: connection.execute(insert))
+    assert "no record of this offer" in await team.approve("odd")
+    await team.approve()
+    assert ("Applied, watching for recovery" in team.said, app.generation) == (True, 2)
 
 
 async def test_an_approval_expires_while_the_daemon_is_down(app, team):

@@ -8,11 +8,14 @@ import pytest
 from runlore.ask.audience import Audience
 from runlore.ask.cards import response_cards
 from runlore.ask.intents import Intent, request_in
+from runlore.feedback.votes import DOWN, vote
+from runlore.notify.slack.messages import Controls, message
 from runlore.util.errors import InputError
 from tests.support.daemon import run, run_json
 from tests.support.model.scripted import by_stage, findings, review, tool_call
 from tests.support.services import calling, diagnose, roll_out, serve
-from tests.support.world import SLOTS, World, alert, resolved
+from tests.support.slack.rules import words
+from tests.support.world import SLOTS, World, alert, resolved, stamp
 
 ROUTES = {
     "slack": {"channel": "#alerts", "bot_token_env": "UNSET"},
@@ -94,6 +97,16 @@ async def test_what_to_do_is_this_incidents_answer_and_no_others(lore):
         assert SLOTS in said(await ask(lore, "what should I do about INC-2?", thread))
 
 
+async def test_what_to_do_says_that_its_answer_was_voted_down(lore):
+    report = await lore.meet(World.crashing())
+    assert "voted down" not in said(await ask(lore, "what should I do?"))
+    async with lore.open() as pipeline:
+        await pipeline.context.commit(
+            vote, pipeline.context, "INC-1", "ana", DOWN, report["answer"]
+        )
+    assert "voted down" in said(await ask(lore, "what should I do?"))
+
+
 async def test_an_incident_is_not_its_own_past(lore):
     await lore.meet(World.crashing())
     assert "Nothing earlier is on record" in said(await ask(lore, "has this happened before?"))
@@ -127,6 +140,17 @@ async def test_the_log_of_a_crash_loop_is_that_of_the_run_that_ended(lore):
     assert "BackOff" in (await ask(lore, "events")).facts[0].text
 
 
+async def test_slack_shows_a_log_of_long_lines_to_its_end(lore):
+    world = shop()
+    await diagnose(lore, world)
+    lines = [f"{stamp(world.now)} ERROR line {n} {'is long ' * 21}ends {n}" for n in range(12)]
+    world.log(serve(world, "noisy"), "\n".join(lines) + "\n")
+    lore.see(world)
+    [card] = response_cards(await ask(lore, "logs of noisy"), lambda _: None)
+    shown = words(message(card, "key", Controls()))
+    assert [n for n in range(12) if f"ends {n}" not in shown] == []
+
+
 async def test_changes_are_the_last_rollout_however_long_ago(lore):
     world = shop()
     roll_out(world, "search-api", seconds_ago=7200, image="search:1")
@@ -148,11 +172,14 @@ async def test_why_not_gives_the_objection_to_the_entry_that_is_meant(lore):
     signature = {"all": [{"kind": "log", "text": "certificate has expired"}]}
     lore.write("certificate.md", title="Expired certificate", signature=signature)
     lore.write("mail.md", title="Mailer backlog", resource="mail/mailer", signature=signature)
+    lore.write("disk.md", title="Full volume", cause="The disk is full.", signature=None)
     await lore.meet(World.crashing())
     [closest] = (await ask(lore, "why not that entry?")).facts
     assert (closest.cites, "certificate has expired" in closest.text) == (("certificate.md",), True)
     [named] = (await ask(lore, "why not the mailer backlog entry?")).facts
     assert (named.cites, "mail/mailer" in named.text) == (("mail.md",), True)
+    [unproved] = (await ask(lore, "why not the full volume entry?")).facts
+    assert "it has no signature" in unproved.text
 
 
 async def test_a_model_reads_on_and_only_its_cited_sentences_are_kept(lore, model):

@@ -1,15 +1,16 @@
 """Each team's own channel. It is the same for every chat; Slack's stand-in shows it."""
 
+import asyncio
 import re
 from datetime import timedelta
 
 import pytest
 
-from runlore.notify import routes
+from runlore.notify import routes, routing
 from runlore.notify.chat import Mention
 from runlore.util.errors import InputError
 from tests.support.slack.rules import words
-from tests.support.slack.standin import Channel
+from tests.support.slack.standin import HANG, Channel
 from tests.support.world import alert
 
 ROUTES = [
@@ -46,6 +47,7 @@ async def mention(lore, text, channel, key="first"):
     async with lore.open() as pipeline:
         ((_, interactions),) = pipeline.chats
         await interactions.ask(Mention(text, thread, key, "U0ALICE", f"#{channel.name}"))
+        await pipeline._questions.drain()
         await pipeline.deliver()
 
 
@@ -112,6 +114,56 @@ async def test_each_channel_has_its_own_digest(lore, channels):
     for name, own in (("#payments", ["INC-1"]), ("#alerts", ["INC-2"])):
         (digest,) = said_in(channels[name])
         assert re.findall(r"INC-\d+", digest) == own
+
+
+async def test_a_digest_that_fails_holds_up_no_other_channels(lore, slack, channels):
+    await lore.send(paying(severity="info"), alert(deployment="web", severity="info"))
+    slack.fail("chat.postMessage", "internal_error")
+    await lore.wait(days=1)
+    await lore.wait()
+    assert [len(said_in(channels[name])) for name in ("#payments", "#alerts")] == [0, 1]
+
+
+async def test_a_channel_that_hangs_holds_up_no_other(lore, slack, channels):
+    await lore.send(paying(), alert(deployment="web"))
+    lore.config["notify.slack"] = slack.settings(timeout="1h")
+    slack.fail("chat.postMessage", HANG)
+    async with lore.open() as pipeline, asyncio.timeout(60):
+        context = pipeline.context
+        running = asyncio.create_task(pipeline.run(asyncio.Event()))
+        for number, name in ((1, "#payments"), (2, "#alerts")):
+            await context.commit(routing.remark, context, "slack", number, "Still there?")
+            while "Still there?" not in words(channels[name].messages[-1]):
+                await asyncio.sleep(0.01)
+        running.cancel()
+        await asyncio.wait([running])
+
+
+@pytest.mark.parametrize("text", ["ack INC-1", "help"])
+async def test_a_reply_that_is_declined_is_dropped(lore, slack, channels, text):
+    await lore.send(paying())
+    channels["#payments"].is_member = False
+    await mention(lore, text, channels["#payments"])
+    for _ in range(2):
+        await lore.wait()
+    channels["#payments"].is_member = True
+    await lore.wait(minutes=5)
+    assert len(channels["#payments"].messages) == 2
+
+
+async def test_a_reply_that_keeps_failing_lets_the_resolve_pass_and_still_arrives(
+    lore, slack, channels
+):
+    payments = channels["#payments"]
+    await lore.send(first := paying())
+    slack.fail("chat.postMessage", *["internal_error"] * 3)
+    await mention(lore, "silence INC-1", payments)
+    await lore.resolve(first, minutes=1)
+    for seconds in (3, 0):
+        await lore.wait(seconds=seconds)
+    assert ("Resolved" in said_in(payments)[0], len(payments.messages)) == (True, 2)
+    await lore.wait(minutes=5)
+    assert "Not done" in words(payments.messages[-1])
 
 
 @pytest.fixture

@@ -5,8 +5,9 @@ from datetime import timedelta
 import pytest
 
 from runlore.app.interactions import ChatInteractions
+from runlore.ask.chat import QUESTIONS, QuestionQueue
 from runlore.notify.accounts import Account
-from runlore.notify.chat import Shown
+from runlore.notify.chat import Mention, Shown
 from runlore.notify.sender import Sender
 from runlore.proposals.accounts import ACCOUNTS
 from runlore.runtime import outbox
@@ -60,3 +61,19 @@ async def test_a_number_from_the_triage_marks_no_step_of_the_answer_that_followe
         assert not await context.database.read(outbox.next_due, ACCOUNTS, lore.now)
         letter = await context.commit(outbox.claim, "chat", lore.now, lore.now)
     assert "has no step 1" in letter.payload["remark"]
+
+
+async def test_a_request_is_given_up_after_a_minute_even_if_it_cannot_be_read(lore):
+    class Failing:
+        async def answer(self, *_):
+            raise UnavailableError("the cluster is down")
+
+    async with lore.open() as pipeline:
+        context = pipeline.context
+        await context.commit(outbox.add, QUESTIONS, "odd", 0, {"odd": True}, lore.now)
+        await ChatInteractions(context, "chat").ask(Mention("why?", "ref", "key", "alice", ""))
+        lore.now += timedelta(minutes=2)
+        await QuestionQueue(context, Failing()).drain()
+        assert not await context.database.read(outbox.next_due, QUESTIONS, lore.now)
+        reply = await context.commit(outbox.claim, "chat", lore.now, lore.now)
+    assert "the cluster is down" in reply.payload["response"]["notes"][0]

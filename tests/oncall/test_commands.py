@@ -38,7 +38,10 @@ OURS = {
         ("lift the silence of INC-12", (Verb.LIFT, "INC-12", "")),
         ("`ack` 👍, thanks!", (Verb.ACKNOWLEDGE, "", "")),
         ("silence until tomorrow", (Verb.SILENCE, "", "until tomorrow")),
+        ("ack :eyes: :+1::skin-tone-3:", (Verb.ACKNOWLEDGE, "", "")),
         ("resolve?", None),
+        ("resolve :question:", None),
+        ("resolve ❓", None),
         ("mark this", None),
     ],
 )
@@ -109,6 +112,8 @@ def test_a_silence_is_approved_made_for_exactly_its_alerts_and_lifted(slack, dae
             [silence] = api("silences")
             assert (silence["createdBy"], silenced()) == ("slack:U0ALICE", [OURS])
 
+            thread.says("resolve")  # its alert still fires, so it can still be silenced
+            thread.sees("has closed INC-1")
             thread.says("silence 30m")
             deliver(runlore.port, click(slack, thread.sees("for 30m"), "Silence", "U0BOB"))
             wait_for(lambda: len(thread.seen("approved by")) == 2, "the second silence")

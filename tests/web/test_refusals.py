@@ -2,7 +2,9 @@
 
 import json
 
-from runlore.web.throttle import MAX_GUESSES
+import pytest
+
+from runlore.web.throttle import MAX_GUESSES, UNGUESSABLE_CHARS
 from tests.support.daemon import Daemon
 from tests.support.rig.loopback import fetch
 from tests.support.world import alert, payload
@@ -27,6 +29,22 @@ def test_wrong_tokens_close_the_api_and_the_console_and_never_the_webhooks(lore,
         for guess in range(2 * MAX_GUESSES):
             assert daemon.request("/webhook/alertmanager", body, f"guess-{guess}").status == 401
         assert daemon.request("/webhook/alertmanager", body, tokens["HOOK"]).status == 202
+
+
+@pytest.mark.parametrize(("long", "short"), [("API", "CI"), ("CI", "API")])
+def test_guesses_lock_out_only_a_token_that_is_short_enough_to_guess(lore, tmp_path, long, short):
+    config = {"server": {"api_token_env": "API"}, "preflight": {"token_env": "CI"}}
+    tokens = {long: "x" * UNGUESSABLE_CHARS, short: "short-token"}
+    places = ("--kb", lore.kb, "--snapshot", lore.snapshot)
+    with Daemon(tmp_path, *places, config=config, env=tokens) as daemon:
+        for guess in range(MAX_GUESSES):
+            for path in ("/api/changes/1", "/api/incidents"):
+                daemon.request(path, token=f"guess-{guess}")
+        statuses = [daemon.request("/api/changes/1", token=tokens[t]).status for t in (long, short)]
+        assert statuses == [404, 429]
+        for path in ("/api/incidents", "/"):
+            status = daemon.request(path, token=tokens["API"]).status
+            assert status == (200 if long == "API" else 429)
 
 
 def test_an_unknown_path_is_a_page_for_a_browser_and_json_for_a_program(lore, tmp_path):

@@ -110,7 +110,7 @@ class Feedback:
                 continue
             value = self._current_vote(reaction.shown, reaction.sender)
             voting = self._interactions.vote(reaction.shown, reaction.sender, value)
-            await _record_or_skip(voting, reaction.shown.incident)
+            await record_or_skip(voting, reaction.message)
             reaction.is_counted = True
             self._is_saved = False
 
@@ -118,7 +118,7 @@ class Feedback:
         for event_id, reply in list(self._replies.items()):
             if await self._interactions.shown(reply.message):
                 learning = self._interactions.learn(reply.shown, reply.account, event_id)
-                await _record_or_skip(learning, reply.shown.incident)
+                await record_or_skip(learning, reply.message)
                 del self._replies[event_id]
             self._is_saved = False
 
@@ -146,13 +146,16 @@ class Feedback:
         self._is_saved = True
 
 
-async def _record_or_skip(recording: Awaitable[None], incident: str) -> None:
-    """Raise only a failure that may pass. Any other would hold up all later feedback for good."""
+async def record_or_skip(recording: Awaitable[object], message: str) -> None:
+    """Wait until what a person did on a message is recorded.
+
+    Only a failure that may pass is raised. Any other would stop the listener here for good.
+    """
     try:
         await recording
     except UnavailableError:
         raise
     except InputError as error:
-        log.warning("feedback from Matrix is refused", incident=incident, reason=str(error))
+        log.warning("an event from Matrix is refused", message=message, reason=str(error))
     except Exception:
-        log.exception("feedback from Matrix is skipped", incident=incident)
+        log.exception("an event from Matrix is skipped", message=message)

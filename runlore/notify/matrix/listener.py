@@ -18,7 +18,7 @@ from runlore.notify.chat import QUESTION_LASTS, Interactions, Mention, Shown
 from runlore.notify.matrix import events
 from runlore.notify.matrix.client import MatrixRefusedError
 from runlore.notify.matrix.events import Event, parse_events
-from runlore.notify.matrix.feedback import Feedback, Reaction, ThreadReply
+from runlore.notify.matrix.feedback import Feedback, Reaction, ThreadReply, record_or_skip
 from runlore.notify.matrix.room import ENCRYPTED, Room
 from runlore.util.errors import InputError
 from runlore.util.time import utc_now
@@ -169,7 +169,10 @@ class MatrixListener:
         stamp = await self._room.own_stamp(event.content.relation.event_id)
         if stamp and stamp.offer:
             await feedback.flush()  # a 👎 that came before it has ended the offer
-            await self._interactions.approve(stamp.offer, event.sender, event.event_id, aloud=True)
+            approving = self._interactions.approve(
+                stamp.offer, event.sender, event.event_id, aloud=True
+            )
+            await record_or_skip(approving, event.content.relation.event_id)
 
     async def _on_vote(self, event: Event, feedback: Feedback) -> None:
         ref = event.content.relation.event_id
@@ -195,7 +198,7 @@ class MatrixListener:
             root = relation.event_id if relation.rel_type == events.THREAD else event.event_id
             thread = self._room.ref(root)
             mention = Mention(question, thread, event.event_id, event.sender, self._room.name)
-            await self._interactions.ask(mention)
+            await record_or_skip(self._interactions.ask(mention), thread)
 
     def _replied_to(self, relation: events.RelatesTo) -> str:
         """Return the message whose steps a reply's numbers mean, or "" if it is no reply.

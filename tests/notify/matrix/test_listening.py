@@ -242,3 +242,12 @@ async def test_an_invitation_is_accepted_when_it_comes(chat_with, desk, alice, b
         while room not in bot.call("GET", "joined_rooms")["joined_rooms"]:
             await asyncio.sleep(0.05)
     assert listening.cancel()
+
+
+async def test_a_mention_that_runlore_fails_on_holds_up_nothing(chat, desk, alice, bot, room):
+    ref = await desk.post(chat)
+    desk.failures.append(KeyError())
+    alice.say(room, f"{bot.id} ack")
+    alice.react(room, ref, "👍")
+    await desk.hear(chat)
+    assert (desk.failures, desk.votes) == ([], [(1, alice.id, 1)])

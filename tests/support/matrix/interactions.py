@@ -13,7 +13,7 @@ class NotingDesk:
     def __init__(self):
         self.messages, self.notes = {}, {}
         self.votes, self.accounts = [], []
-        # Raised by the next calls of `vote`.
+        # Raised by the next calls of `vote` and `ask`.
         self.failures = []
 
     async def shown(self, ref, at=None):
@@ -24,6 +24,9 @@ class NotingDesk:
         if self.failures:
             raise self.failures.pop(0)
         self.votes.append((shown.answer, user, value))
+
+    async def ask(self, mention):
+        raise self.failures.pop(0)
 
     async def learn(self, shown, account, key):
         self.accounts.append((shown.answer, account))
