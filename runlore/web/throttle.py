@@ -1,7 +1,7 @@
 """Counts wrong tokens by address, for the API and the console together.
 
 Webhooks are never throttled. Behind a proxy a guesser shares the sender's address, and must not be
-able to keep alerts out. Nor is a token that is too long to guess, so that nobody can lock it out.
+able to keep alerts out. A token that is too long to guess is not throttled either.
 """
 
 import math

@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import timedelta
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -138,6 +139,19 @@ async def test_the_log_of_a_crash_loop_is_that_of_the_run_that_ended(lore):
     await lore.meet(World.crashing())
     assert SLOTS in (await ask(lore, "logs")).facts[0].quote
     assert "BackOff" in (await ask(lore, "events")).facts[0].text
+
+
+async def test_naming_an_object_costs_no_further_listing(lore, monkeypatch):
+    await diagnose(lore, shop())
+
+    async def listings_for(text):
+        async with lore.open() as pipeline:
+            listing = AsyncMock(wraps=pipeline.cluster.list)
+            monkeypatch.setattr(pipeline.cluster, "list", listing)
+            await pipeline.answerer.answer(text, "INC-1")
+        return listing.call_count
+
+    assert await listings_for("logs of api") == await listings_for("logs") > 0
 
 
 async def test_slack_shows_a_log_of_long_lines_to_its_end(lore):
