@@ -58,6 +58,8 @@ async def evaluate(options: Options, folder: Path, replay: bool) -> int:
     settings = options.settings()
     scenarios = find_scenarios(folder, settings.limits)
     click.echo(f"Running {len(scenarios)} scenarios.", err=True)
+    if settings.model.model and not settings.model.pricing.is_stated:
+        click.echo("The cost will show as 0, since model.pricing is not set.", err=True)
     run = runs.replay if replay else runs.evaluate
     results = []
     async for result in run(scenarios, settings):

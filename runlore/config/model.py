@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from runlore.config.fields import AnyCase, EnvName, Interval, Section, Url
 
@@ -19,28 +19,39 @@ class Pricing(Section):
     cached_input_usd_per_mtok: NonNegativeFloat | None = None
     """US dollars for a million cached input tokens. The default is the price of other input."""
 
+    @property
+    def is_stated(self) -> bool:
+        """Whether the config gives the prices of both input and output, even as 0."""
+        return {"input_usd_per_mtok", "output_usd_per_mtok"} <= self.model_fields_set
 
-Provider = Annotated[Literal["openai", "anthropic", "gemini"], AnyCase]
+
+Provider = Annotated[Literal["openai", "anthropic", "gemini", "azure", "bedrock"], AnyCase]
 
 
 class Endpoint(Section):
     """A chat model and the server that runs it."""
 
     provider: Provider = "openai"
-    """`openai`, `anthropic` or `gemini`. Each is reached through its OpenAI-compatible API."""
+    """`openai`, `anthropic`, `gemini`, `azure` or `bedrock`."""
     base_url: Url | None = None
-    """The URL of any other OpenAI-compatible server."""
+    """The URL of any OpenAI-compatible server, or of an Azure resource or a Bedrock endpoint."""
+    api: Annotated[Literal["native", "chat"], AnyCase] | None = None
+    """`native` for the provider's own API, or `chat` for Chat Completions. The default is `native`,
+    but `chat` with a `base_url` unless the provider is `azure` or `bedrock`."""
+    region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
+    """The AWS region, which `bedrock` needs."""
     model: str | None = None
     """The model's name. Without it no model is used, and triage answers what recall cannot."""
     api_key_env: EnvName | None = None
-    """The variable that holds the API key. Without it, no key is sent."""
+    """The variable that holds the API key. Without it no key is sent, and `bedrock` signs its
+    requests with the AWS credentials that it finds."""
     max_tokens: PositiveInt | None = None
     """The longest reply, in tokens. The default is 8,192."""
     context_tokens: PositiveInt | None = None
-    """The size of the context window. Set it for a server that may cut long prompts silently,
-    such as Ollama. Below about 4,000, the model gets no tools."""
+    """The size of the context window. Set it for a server that may cut long prompts silently.
+    Below about 4,000, the model gets no tools."""
     effort: str | None = None
-    """The reasoning effort, which is sent as `reasoning_effort`."""
+    """The reasoning effort, such as `low` or `high`. It is left out if the model refuses it."""
     pricing: Pricing = Pricing()
     """The prices from which a verdict's cost is computed."""
 
@@ -83,22 +94,33 @@ class ModelSettings(Endpoint):
     def verifier(self) -> Endpoint:
         """The endpoint for the verify pass: this one, with the overrides in `verify`.
 
-        A key belongs to its server, so another server does not inherit it.
+        A key belongs to its server, so another server does not inherit it, or AWS credentials.
         """
         values: dict[str, Any] = {name: getattr(self, name) for name in Endpoint.model_fields}
         if self.verify is None:
             return Endpoint(**values)
         overrides = {name: getattr(self.verify, name) for name in self.verify.model_fields_set}
         if overrides.get("provider", self.provider) != self.provider:
-            values |= {"base_url": None, "api_key_env": None}
+            values |= {"base_url": None, "api_key_env": None, "api": None}
         elif _origin(overrides.get("base_url", self.base_url)) != _origin(self.base_url):
-            values["api_key_env"] = None
+            values |= {"api_key_env": None, "api": None}
+            if self.provider == "bedrock":
+                values["provider"] = "openai"
         return Endpoint(**(values | overrides))
 
     @model_validator(mode="after")
     def _check_names_a_model(self) -> Self:
         if not self.model and (self.base_url or self.api_key_env):
             raise ValueError("model.model is missing; name the model to use")
+        return self
+
+    @model_validator(mode="after")
+    def _check_names_a_server(self) -> Self:
+        for section, endpoint in (("model", self), ("model.verify", self.verifier)):
+            if endpoint.provider == "azure" and not endpoint.base_url:
+                raise ValueError(f"{section}.base_url is missing; give your Azure resource's URL")
+            if endpoint.provider == "bedrock" and not endpoint.region:
+                raise ValueError(f"{section}.region is missing; name the model's AWS region")
         return self
 
 

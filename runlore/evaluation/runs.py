@@ -11,6 +11,7 @@ from runlore.evaluation.scoring import (
     names_the_cause,
     score_baseline,
     score_diagnosis,
+    score_model,
     score_recall,
 )
 from runlore.incidents.reports import Report
@@ -50,7 +51,7 @@ async def evaluate(
             if settings.model.model:
                 state = sandbox.new_state()
                 by_model = await sandbox.answer(scenario, state, memory=False, model=True)
-                score_diagnosis(result, expect, by_model, "model")
+                score_model(result, expect, by_model)
                 result.record_cost(by_model, _WITHOUT_MEMORY)
             if expect.is_about_recall:
                 reports = before_learning.get(scenario.name) or await with_memory(scenario)

@@ -5,7 +5,6 @@ is not a diagnosis.
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -28,7 +27,7 @@ class ScenarioResult:
     tags: tuple[str, ...] = ()
     # What the scenario tests, each true or false. What it does not test is left out.
     scores: dict[str, bool] = field(default_factory=dict)
-    spent: dict[str, int] = field(default_factory=dict)
+    spent: dict[str, float] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
 
     def record(self, name: str, is_right: bool | None) -> None:
@@ -43,12 +42,13 @@ class ScenarioResult:
             self.failures.append(failure)
 
     def record_cost(self, reports: Sequence[Report], prefix: str = "") -> None:
-        """Record the model calls and the tokens that these verdicts took."""
+        """Record the model calls, the tokens and the US dollars that these verdicts took."""
         usages = [report.verdict.usage for report in reports]
         self.spent[f"{prefix}model_calls"] = sum(usage.model_calls for usage in usages)
         self.spent[f"{prefix}tokens"] = sum(
             usage.input_tokens + usage.output_tokens for usage in usages
         )
+        self.spent[f"{prefix}cost_usd"] = round(sum(usage.cost_usd for usage in usages), 6)
 
 
 @dataclass(slots=True)
@@ -113,6 +113,20 @@ def score_diagnosis(
         result.failures.append(f"{speaker} said: {claim or 'no cause'}")
 
 
+def score_model(result: ScenarioResult, expect: Expectation, reports: Sequence[Report]) -> None:
+    """Score the model's verdict. Where it gave none, the triage in its place earns it nothing."""
+    verdict = reports[0].verdict
+    has_answered = verdict.source is Source.INVESTIGATION
+    result.require("model_answers", has_answered, verdict.why)
+    if has_answered:
+        score_diagnosis(result, expect, reports, "model")
+        return
+    tested = ScenarioResult(result.scenario)
+    score_diagnosis(tested, expect, reports, "model")
+    for name in tested.scores:
+        result.record(name, name == "model_is_not_confidently_wrong")
+
+
 def score_recall(
     result: ScenarioResult, expect: Expectation, reports: Sequence[Report], wanted: str | None
 ) -> None:
@@ -139,10 +153,10 @@ def score_baseline(
     result.record(name, _clear_first_hit(scenario, index) == wanted)
 
 
-def summarise(results: Iterable[ScenarioResult]) -> dict[str, ScoreCount | int]:
+def summarise(results: Iterable[ScenarioResult]) -> dict[str, ScoreCount | float]:
     """Return a tally for each score, the same for each tag as `TAG.SCORE`, and each cost's sum."""
     tallies: dict[str, ScoreCount] = {}
-    spent: Counter[str] = Counter()
+    spent: dict[str, float] = {}
     for result in results:
         scores = {"passed": not result.failures, **result.scores}
         tagged = {f"{tag}.{name}": scores[name] for tag in result.tags for name in scores}
@@ -151,7 +165,8 @@ def summarise(results: Iterable[ScenarioResult]) -> dict[str, ScoreCount | int]:
             tally.of += 1
             if is_right:
                 tally.right += 1
-        spent.update(result.spent)
+        for name, amount in result.spent.items():
+            spent[name] = round(spent.get(name, 0) + amount, 6)
     names = sorted(tallies, key=lambda name: ("." in name, name))
     return {**{name: tallies[name] for name in names}, **spent}
 

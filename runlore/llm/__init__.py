@@ -1,1 +1,1 @@
-"""Clients for chat and embedding models behind an OpenAI-compatible API."""
+"""Clients for chat and embedding models."""

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runlore.config.model import Embeddings
-from runlore.llm.server import ModelRefusedError, ModelServer, Refusal, RefusalKind, Timeouts
+from runlore.llm.refusals import ModelRefusedError, Refusal, RefusalKind
+from runlore.llm.server import ModelServer, Timeouts
 from runlore.util.errors import ContextOverflowError, ModelError
 from runlore.util.redaction import redact
 
@@ -30,10 +31,13 @@ class OpenAIEmbedder:
     """An embedding model. Making one blocks while the client is imported."""
 
     def __init__(self, settings: Embeddings) -> None:
+        # Here, so that the import does not use up a search's deadline.
+        from runlore.llm.apis.openai import OpenAIRoute
+
         self._model = settings.model
         url = settings.base_url or ""
         self._server = ModelServer("embeddings", _SECTION, url, settings.api_key_env, _TIMEOUTS)
-        self._server.load()  # now, so that it does not use up a search's deadline
+        self._route = OpenAIRoute(self._server, "embeddings")
 
     async def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Return one row for each text. What a server finds too long is halved until it fits."""
@@ -50,13 +54,13 @@ class OpenAIEmbedder:
 
     async def close(self) -> None:
         """Close the connection."""
-        await self._server.close()
+        await self._route.close()
 
     async def _send(self, texts: Sequence[str]) -> NDArray[np.float32]:
         redacted = [redact(text) for text in texts]
         request = {"model": self._model, "input": redacted, "encoding_format": "float"}
         try:
-            content = await self._server.post("embeddings", request)
+            content = await self._route.post(request)
         except ModelRefusedError as error:
             raise self._refused(error.refusal) from None
         return await asyncio.to_thread(self._read, content, len(texts))

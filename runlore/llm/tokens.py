@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from runlore.llm.types import Message, ToolSpec
+from runlore.llm.types import REPORTED_TOKENS, Message, ToolSpec
 
 # Hashes, ids and generated names: a run that holds a digit, or has no vowel.
 _NO_WORD = re.compile(
@@ -35,8 +35,15 @@ def count_text(text: str) -> int:
 
 
 def count_message(message: Message) -> int:
-    """Estimate the tokens of one chat message."""
-    return _PER_ITEM + sum(_count_value(value) for value in message.values() if value)
+    """Estimate the tokens of one chat message.
+
+    A model's own message counts for no more than the server reported. Its signatures and encrypted
+    reasoning are far longer as text than what they stand for.
+    """
+    values = (value for name, value in message.items() if value and name != REPORTED_TOKENS)
+    estimate = sum(map(_count_value, values))
+    reported: int = message.get(REPORTED_TOKENS) or estimate
+    return _PER_ITEM + min(estimate, reported)
 
 
 def count_request(messages: Sequence[Message], tools: Sequence[ToolSpec]) -> int:
@@ -64,4 +71,9 @@ def wire_form(tool: ToolSpec) -> dict[str, Any]:
 
 
 def _count_value(value: Any) -> int:
-    return count_text(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    return count_text(value if isinstance(value, str) else _as_json(value))
+
+
+def _as_json(value: Any) -> str:
+    # Bedrock gives encrypted reasoning as bytes.
+    return json.dumps(value, ensure_ascii=False, default=bytes.hex)

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Protocol
 
+# In the form of OpenAI's Chat Completions, whichever API it is sent through.
 Message = Mapping[str, Any]
+
+# Two fields of our own in a model's message, which are never sent under these names: its content in
+# another API's form, and the tokens that the server charged for it.
+NATIVE_CONTENT = "runlore_content"
+REPORTED_TOKENS = "runlore_tokens"
 
 
 @dataclass(frozen=True, slots=True)

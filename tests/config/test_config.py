@@ -128,7 +128,9 @@ def test_the_forges_repository_is_sought_on_the_forges_own_host(load, forge, hos
 
 def test_a_cost_limit_needs_prices():
     limited = {"model.model": "any", "investigation.max_cost_per_investigation": 0.5}
-    _, (warning,) = load_settings(None, limited)
-    assert "limits nothing without model.pricing" in warning
-    settings, warnings = load_settings(None, limited | {"model.pricing.input_usd_per_mtok": 3})
+    for name in ("input", "output"):
+        with pytest.raises(InputError, match=r"needs prices; set .* in model\.pricing"):
+            load_settings(None, limited)
+        limited[f"model.pricing.{name}_usd_per_mtok"] = 3
+    settings, warnings = load_settings(None, limited)
     assert (settings.investigation.max_cost_per_investigation, warnings) == (0.5, [])

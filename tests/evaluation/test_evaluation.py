@@ -45,7 +45,7 @@ def family(write):
 
 def tallies(*args, status=0):
     summary = run_json("eval", *args, status=status)[-1]["summary"]
-    return {name: n if isinstance(n, int) else (n["right"], n["of"]) for name, n in summary.items()}
+    return {k: (n["right"], n["of"]) if isinstance(n, dict) else n for k, n in summary.items()}
 
 
 def test_a_run_reports_recall_beside_the_baseline_of_the_alert_alone(family, tmp_path):

@@ -14,7 +14,7 @@ _FORKS.set_forkserver_preload(
     [
         __name__,
         *("runlore.app.daemon", "runlore.cli.incidents", "runlore.proposals.forges.github"),
-        *("runlore.llm.client", "openai.resources.chat", "runlore.notify.slack.bot"),
+        *("runlore.llm.client", "runlore.llm.apis.chat", "runlore.notify.slack.bot"),
         *("runlore.notify.slack.signed_http", "runlore.web.console"),
     ]
 )

@@ -4,7 +4,7 @@ import stamina
 from runlore.config.model import Endpoint
 from runlore.config.settings import Investigation
 from runlore.diagnosis.agent.investigator import Investigator
-from runlore.llm.client import OpenAICompatible
+from runlore.llm.client import ModelClient
 from runlore.runtime.metrics import Metrics
 from tests.support.model.scripted import ScriptedEndpoint
 
@@ -52,7 +52,7 @@ async def connect(endpoint, metrics, clock):
 
     def make(**settings):
         made.append(
-            OpenAICompatible(Endpoint(**endpoint.settings(**settings)), metrics, clock=clock)
+            ModelClient(Endpoint(**endpoint.settings(**settings)), metrics, clock=clock)
         )
         return made[-1]
 

@@ -7,7 +7,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from runlore.config.model import Endpoint
-from runlore.llm.client import ATTEMPTS, COOL_OFF_SECONDS, OpenAICompatible
+from runlore.llm.client import ATTEMPTS, COOL_OFF_SECONDS, ModelClient
 from runlore.llm.types import ToolSpec
 from runlore.util.errors import ContextOverflowError, InputError, ModelError
 from tests.support.model.scripted import DROP, Answer, error, message, tool_call, tool_calls
@@ -38,7 +38,7 @@ def one_call(**call):
     [("openai", "api.openai"), ("anthropic", "api.anthropic"), ("gemini", "generativelanguage")],
 )
 async def test_each_provider_has_a_default_url(provider, host, metrics):
-    model = OpenAICompatible(Endpoint(provider=provider, model="m"), metrics)
+    model = ModelClient(Endpoint(provider=provider, model="m"), metrics)
     await model.close()
     assert model.base_url.startswith(f"https://{host}.")
 
