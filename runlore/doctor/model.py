@@ -90,7 +90,9 @@ async def _fault_in_tool_use(model: ModelClient, section: str, endpoint: Endpoin
     messages: list[Message] = [{"role": "user", "content": _QUESTION}]
     reply = await model.complete(messages, [_TOOL])
     if not reply.calls and not reply.text.strip():
-        remedy = f"Raise {section}.max_tokens or lower {section}.effort, if it is a reasoning model."
+        remedy = (
+            f"Raise {section}.max_tokens or lower {section}.effort, if it is a reasoning model."
+        )
         return Caveat(f"{endpoint.model} gave an empty reply", remedy, CheckStatus.FAIL)
     if not any(call.name == _TOOL.name for call in reply.calls):
         detail = f"{endpoint.model} answers, but made no tool call"
@@ -98,7 +100,9 @@ async def _fault_in_tool_use(model: ModelClient, section: str, endpoint: Endpoin
     # Random, so that the model can only know it from the tool.
     status_code = secrets.token_hex(3)
     messages.append(reply.message)
-    messages += [{"role": "tool", "tool_call_id": c.id, "content": status_code} for c in reply.calls]
+    messages += [
+        {"role": "tool", "tool_call_id": c.id, "content": status_code} for c in reply.calls
+    ]
     messages.append({"role": "user", "content": _REQUEST_TO_REPORT})
     reply = await model.complete(messages, [_REPORT], require=_REPORT.name)
     said = " ".join((reply.text, *(call.arguments for call in reply.calls)))

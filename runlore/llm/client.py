@@ -64,6 +64,8 @@ class ModelClient:
         self._server = ModelServer("model", section, url, endpoint.api_key_env, _TIMEOUTS)
         self._apis: dict[ApiName, Api] = {}
         self._opening = asyncio.Lock()
+        self._cap = endpoint.max_tokens or DEFAULT_MAX_TOKENS
+        self._fit_cap(endpoint.context_tokens)
         # The size of the context window, from the settings or as the server last stated it.
         self.window = endpoint.context_tokens
         # What the server needed in order to accept the last request.
@@ -106,10 +108,9 @@ class ModelClient:
         for api in self._apis.values():
             await api.close()
 
-    @property
-    def _cap(self) -> int:
-        cap = self._endpoint.max_tokens or DEFAULT_MAX_TOKENS
-        return min(cap, reply_share(self.window)) if self.window else cap
+    def _fit_cap(self, window: int | None) -> None:
+        if window:
+            self._cap = min(self._cap, reply_share(window))
 
     async def _send_within_window(self, prompt: Prompt) -> Completion:
         """Send a prompt, and again with a lower cap if that is what overflowed the window.
@@ -122,7 +123,7 @@ class ModelClient:
             window = error.refusal.window
             if error.refusal.kind is not RefusalKind.OVERFLOW or not window:
                 raise
-            self.window = window
+            self._fit_cap(window)
             size = count_request(prompt.messages, prompt.tools)
             if not size + self._cap <= window < size + prompt.max_tokens:
                 raise
@@ -157,8 +158,9 @@ class ModelClient:
             if form != known:
                 self._remember(form, prompt, errors[0].refusal)
             return completion
-        # The plainest request's refusal says most, unless it only asks for a form that was tried.
-        unexplained = [error for error in errors if not named_in(error.refusal)]
+        # The plainest request's refusal says most, unless it asks for a form that was tried too.
+        tried = {Fallback.COMPLETION_CAP} if self._endpoint.api else followed
+        unexplained = [error for error in errors if not named_in(error.refusal) & tried]
         raise (unexplained or errors)[-1]
 
     def _remember(self, form: Fallbacks, prompt: Prompt, refusal: Refusal) -> None:

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,8 @@ from runlore.evaluation.scenarios import Expectation
 from runlore.evaluation.scoring import names_the_root
 from tests.support.daemon import run, run_json
 from tests.support.lore import POOL
-from tests.support.model.scripted import by_stage, findings, review
+from tests.support.model.lab import estimated_size, first_request_on
+from tests.support.model.scripted import by_stage, error, findings, review
 from tests.support.world import EXPIRED, World, alert, payload
 
 SHIPPED = Path(__file__).parents[2] / "benchmarks/scenarios"
@@ -68,6 +71,45 @@ def test_a_model_that_only_cites_the_evidence_has_not_named_the_cause(family, mo
     (tmp_path / "c.yaml").write_text(yaml.safe_dump({"model": model.settings()}))
     found = tallies(family, "--config", tmp_path / "c.yaml", status=1)
     assert (found["model_names_the_cause"], found["triage_names_the_cause"]) == ((0, 3), (3, 3))
+
+
+def test_a_model_that_fails_is_not_credited_with_the_triage(family, model, tmp_path):
+    model.otherwise = error(401)
+    (tmp_path / "c.yaml").write_text(yaml.safe_dump({"model": model.settings()}))
+    *results, last = run_json("eval", family, "--config", tmp_path / "c.yaml", status=1)
+    assert "set model.api_key_env" in results[0]["failures"][0]
+    for score in ("model_answers", "model_names_the_cause"):
+        assert last["summary"][score] == {"right": 0, "of": 3}
+
+
+def test_a_lab_recording_scores_the_model_beside_triage_with_its_cost(model, tmp_path):
+    answer = findings("Job/other holds the connection slots", "E1").using(3000, 100)
+    model.otherwise = by_stage(findings=answer, review=review(True).using(1000, 100))
+    pricing = {"input_usd_per_mtok": 3, "output_usd_per_mtok": 15}
+    (tmp_path / "c.yaml").write_text(yaml.safe_dump({"model": model.settings(pricing=pricing)}))
+    scenario = SHIPPED / "lab/connection-hog/first-edge"
+    shown = run("eval", scenario, "--config", tmp_path / "c.yaml", status=1).stdout
+    rows = {" ".join(line.split()) for line in shown.splitlines()}
+    assert {"no model your model", "names the root 1 of 1 (100%) 0 of 1 (0%)"} <= rows
+    assert {"without memory tokens 4200", "without memory cost usd $0.0150"} <= rows
+
+
+def test_the_first_request_on_the_labs_connection_hog_is_small_and_has_the_chain(model, tmp_path):
+    first = first_request_on("connection-hog/first-edge", model, tmp_path)
+    assert estimated_size(first) <= 4000
+    assert "Job/report-export" in first.text.split("root first")[1].splitlines()[1]
+
+
+def test_with_no_model_no_model_library_is_imported():
+    code = (
+        "import sys, runlore.app.daemon, runlore.doctor.model; from runlore.cli import main\n"
+        "try: main(['eval', sys.argv[1]])\n"
+        "finally: print({'openai', 'anthropic', 'google.genai', 'boto3', 'httpx2'} & {*sys.modules})"
+    )
+    scenario = SHIPPED / "lab/connection-hog/first-edge"
+    shown = subprocess.check_output([sys.executable, "-c", code, scenario], text=True)
+    assert "ok   first-edge" in shown
+    assert shown.endswith("set()\n")
 
 
 def test_a_replay_compares_one_history_with_memory_and_without(family, model, tmp_path):

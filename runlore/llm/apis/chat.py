@@ -5,7 +5,6 @@ what would get the next request refused is mended: the ids, names and arguments 
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from runlore.config.model import Endpoint
@@ -25,12 +24,15 @@ from runlore.llm.tokens import wire_form
 from runlore.llm.types import NATIVE_CONTENT, REPORTED_TOKENS, Message, ToolCall
 from runlore.util.parsing import dig, dig_list, dig_map, dig_text
 
+_OUR_FIELDS = (NATIVE_CONTENT, REPORTED_TOKENS, ollama.PROMPT_SIZES)
+
 
 class Client:
     """A client of Chat Completions."""
 
     def __init__(self, endpoint: Endpoint, server: ModelServer) -> None:
         self._model = endpoint.model or ""
+        self._context_tokens = endpoint.context_tokens
         self._server = server
         self._route = OpenAIRoute(server, "chat/completions", is_azure=endpoint.provider == "azure")
 
@@ -55,9 +57,8 @@ class Client:
         completion = _completion(answer, prompt)
         if answer.get("system_fingerprint") != ollama.FINGERPRINT:
             return completion
-        window = await ollama.context_window(self._route, self._model)
-        ollama.check_nothing_was_cut(prompt, completion.tokens, window, self._server)
-        return replace(completion, window=window)
+        window = await ollama.loaded_window(self._route, self._model) or self._context_tokens
+        return ollama.checked(completion, prompt, window, self._server)
 
     async def close(self) -> None:
         """Close the connection."""
@@ -74,8 +75,7 @@ def _messages(messages: Sequence[Message]) -> list[Body]:
         if message["role"] == "user" and sent and sent[-1]["role"] == "tool":
             sent[-1]["content"] += f"\n\n{message['content']}"
         else:
-            ours = (NATIVE_CONTENT, REPORTED_TOKENS)
-            sent.append({name: value for name, value in message.items() if name not in ours})
+            sent.append({name: value for name, value in message.items() if name not in _OUR_FIELDS})
     return sent
 
 

@@ -51,9 +51,7 @@ async def connect(endpoint, metrics, clock):
     made = []
 
     def make(**settings):
-        made.append(
-            ModelClient(Endpoint(**endpoint.settings(**settings)), metrics, clock=clock)
-        )
+        made.append(ModelClient(Endpoint(**endpoint.settings(**settings)), metrics, clock=clock))
         return made[-1]
 
     yield make

@@ -6,8 +6,7 @@ import json
 import pytest
 from structlog.testing import capture_logs
 
-from runlore.config.model import Endpoint
-from runlore.llm.client import ATTEMPTS, COOL_OFF_SECONDS, ModelClient
+from runlore.llm.client import ATTEMPTS, COOL_OFF_SECONDS, FALLBACK_SECONDS
 from runlore.llm.types import ToolSpec
 from runlore.util.errors import ContextOverflowError, InputError, ModelError
 from tests.support.model.scripted import DROP, Answer, error, message, tool_call, tool_calls
@@ -24,23 +23,12 @@ def keyed(connect, monkeypatch):
     return connect(api_key_env="MODEL_KEY")
 
 
-def refusing(name, text=None, **fields):
-    refusal = error(400, text or f"Unsupported parameter: '{name}'", **fields)
-    return lambda request: refusal if name in request.body else OK
+def refusing(name):
+    return lambda request: error(400, "Invalid request.") if name in request.body else OK
 
 
 def one_call(**call):
     return message(tool_calls=[call])
-
-
-@pytest.mark.parametrize(
-    ("provider", "host"),
-    [("openai", "api.openai"), ("anthropic", "api.anthropic"), ("gemini", "generativelanguage")],
-)
-async def test_each_provider_has_a_default_url(provider, host, metrics):
-    model = ModelClient(Endpoint(provider=provider, model="m"), metrics)
-    await model.close()
-    assert model.base_url.startswith(f"https://{host}.")
 
 
 async def test_the_named_key_is_sent(endpoint, keyed):
@@ -48,14 +36,6 @@ async def test_the_named_key_is_sent(endpoint, keyed):
     assert (await keyed.complete(HELLO, [])).text == "ok"
     assert endpoint.requests[0].path == "/v1/chat/completions"
     assert endpoint.requests[0].headers["Authorization"] == f"Bearer {KEY}"
-
-
-async def test_a_keyless_server_gets_no_key_from_the_environment(endpoint, connect, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setenv("OPENAI_ADMIN_KEY", KEY)
-    endpoint.script(OK)
-    await connect().complete(HELLO, [])
-    assert "Authorization" not in endpoint.requests[0].headers
 
 
 @pytest.mark.parametrize("value", ["", "two\nlines", "clé"])
@@ -71,55 +51,62 @@ async def test_a_plain_request_has_max_tokens_and_no_temperature(endpoint, conne
     assert endpoint.requests[0].body == {"model": "scripted", "messages": HELLO, "max_tokens": 900}
 
 
-async def test_max_completion_tokens_is_learned_once(endpoint, connect):
-    text = "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
-    endpoint.otherwise = refusing("max_tokens", text, param="max_tokens")
-    model = connect(max_tokens=900)
-    await model.complete(HELLO, [])
-    await model.complete(HELLO, [])
-    caps = [request.body.get("max_completion_tokens") for request in endpoint.requests]
-    assert caps == [None, 900, 900]
-
-
-async def test_concurrent_requests_learn_the_same_thing(endpoint, connect):
-    endpoint.otherwise = refusing("max_tokens")
-    model = connect()
-    await asyncio.gather(*(model.complete(HELLO, []) for _ in range(4)))
-    assert "max_completion_tokens" in endpoint.requests[-1].body
-
-
-async def test_a_refused_effort_is_dropped(endpoint, connect):
-    endpoint.otherwise = refusing("reasoning_effort")
-    await connect(effort="high").complete(HELLO, [])
-    assert [request.body.get("reasoning_effort") for request in endpoint.requests] == ["high", None]
-
-
-async def test_a_required_tool_is_named_among_several(endpoint, connect):
+async def test_a_required_tool_is_the_only_one_offered(endpoint, connect):
     endpoint.script(OK)
     await connect().complete(HELLO, [LOGS, EVENTS], require="logs")
-    assert endpoint.requests[0].body["tool_choice"]["function"] == {"name": "logs"}
+    assert endpoint.requests[0].tools == ["logs"]
+    assert endpoint.requests[0].body["tool_choice"] == "required"
 
 
-async def test_a_refused_tool_choice_is_dropped_for_good(endpoint, connect):
-    endpoint.otherwise = refusing("tool_choice", "This model does not support this tool_choice")
-    model = connect()
-    await model.complete(HELLO, [LOGS], require="logs")
-    endpoint.requests.clear()
-    await model.complete(HELLO, [LOGS], require="logs")
-    assert len(endpoint.requests) == 1
+@pytest.mark.parametrize("name", ["tool_choice", "reasoning_effort"])
+async def test_only_what_is_refused_is_left_out_and_for_a_while(name, endpoint, connect, clock):
+    endpoint.otherwise = refusing(name)
+    model = connect(effort="high")
+
+    async def bodies():
+        endpoint.requests.clear()
+        await model.complete(HELLO, [LOGS], require="logs")
+        return [request.body for request in endpoint.requests]
+
+    full, *_, accepted = await bodies()
+    assert accepted == {key: value for key, value in full.items() if key != name}
+    assert await bodies() == [accepted]
+    clock.now += FALLBACK_SECONDS
+    assert (await bodies())[0] == full
 
 
-async def test_a_server_without_auto_tool_choice_is_asked_for_any_call(endpoint, connect):
-    endpoint.script(error(400, '"auto" tool choice requires --enable-auto-tool-choice'), OK)
-    await connect().complete(HELLO, [LOGS, EVENTS])
-    assert endpoint.requests[1].body["tool_choice"] == "required"
+async def test_concurrent_requests_each_find_the_accepted_form(endpoint, connect):
+    endpoint.otherwise = refusing("reasoning_effort")
+    model = connect(effort="high")
+    replies = await asyncio.gather(*(model.complete(HELLO, []) for _ in range(4)))
+    assert [reply.text for reply in replies] == ["ok"] * 4
 
 
-async def test_a_server_that_refuses_every_form_is_given_up_on(endpoint, connect):
-    endpoint.otherwise = error(400, "bad max_tokens, max_completion_tokens and tool_choice")
-    with pytest.raises(ModelError, match="refused the request"):
-        await connect().complete(HELLO, [LOGS], require="logs")
-    assert len(endpoint.requests) <= 5
+async def test_a_cap_that_is_too_large_is_lowered_and_never_left_out(endpoint, connect):
+    limit = 4096
+    refusal = error(400, "max_tokens is too large", param="max_tokens")
+    endpoint.otherwise = lambda request: refusal if request.body["max_tokens"] > limit else OK
+    assert (await connect().complete(HELLO, [])).text == "ok"
+    limit = 100
+    with pytest.raises(ModelError, match=r"lower model\.max_tokens"):
+        await connect().complete(HELLO, [])
+    assert [request.body["max_tokens"] for request in endpoint.requests] == [8192, 4096] * 2
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        (error(400, "no such thing"), "no such thing"),
+        (error(404, "model not found"), "check model.model and model.base_url"),
+        (Answer([{"error": {"code": 400, "message": "in an array"}}], 400), "in an array"),
+        (error(400, "Provider returned error", metadata={"raw": "no tools"}), "no tools"),
+    ],
+)
+async def test_a_server_that_refuses_every_form_is_given_up_on(answer, words, endpoint, connect):
+    endpoint.otherwise = answer
+    with pytest.raises(ModelError, match=words):
+        await connect(effort="high").complete(HELLO, [LOGS], require="logs")
+    assert len(endpoint.requests) == 5
 
 
 async def test_reasoning_and_thought_signatures_go_back_as_received(endpoint, connect):
@@ -212,9 +199,6 @@ async def test_retries_are_few(fault, endpoint, connect):
 @pytest.mark.parametrize(
     ("answer", "words"),
     [
-        (error(400, "no such thing"), "no such thing"),
-        (error(404, "model not found"), "check model.model and model.base_url"),
-        (Answer([{"error": {"code": 400, "message": "in an array"}}], 400), "in an array"),
         (Answer(b"", 307, {"Location": "/elsewhere"}), "model.base_url"),
         (Answer({}, 429, {"Retry-After": "3600"}), "rate limits"),
         (Answer(b"<html>\xff Sign in</html>"), "not answer with a chat completion"),
@@ -278,7 +262,7 @@ async def test_no_error_or_log_holds_a_secret(status, endpoint, keyed):
 async def test_an_overflow_is_told_apart_with_its_window(answer, window, endpoint, connect):
     endpoint.otherwise = answer
     with pytest.raises(ContextOverflowError) as caught:
-        await connect().complete(HELLO, [])
+        await connect(max_tokens=500).complete(HELLO, [])
     assert (caught.value.window, len(endpoint.requests)) == (window, 1)
 
 

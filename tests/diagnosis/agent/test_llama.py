@@ -11,10 +11,13 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from runlore.config.model import ModelSettings
 from runlore.diagnosis.agent.loop import OPENING_TOKENS
+from runlore.doctor.model import model_checks
 from runlore.llm.tokens import count_text
 from runlore.util.errors import ContextOverflowError
 from tests.support.model.incident import CAUSE, CERTIFICATE, POOL, SLOTS, brief, observation
+from tests.support.model.lab import estimated_size, first_request_on
 from tests.support.model.scripted import findings, review
 from tests.support.rig.llama import LlamaServer
 from tests.support.rig.loopback import fetch
@@ -55,6 +58,14 @@ def real_count(llama, text):
     return len(ask(llama, "/tokenize", content=text)["tokens"])
 
 
+def real_size(llama, request):
+    """This model's chat template has no place for tools, so their schemas are counted apart."""
+    prompt = ask(llama, "/apply-template", messages=request.messages)["prompt"]
+    return sum(
+        real_count(llama, text) for text in (prompt, *map(json.dumps, request.body["tools"]))
+    )
+
+
 @pytest.mark.parametrize("kind", TEXTS)
 def test_the_estimate_does_not_undercount(kind, llama):
     estimate, real = count_text(TEXTS[kind]), real_count(llama, TEXTS[kind])
@@ -65,13 +76,25 @@ def test_the_estimate_does_not_undercount(kind, llama):
 async def test_the_first_request_is_small(llama, endpoint, investigator):
     endpoint.script(findings(CAUSE, SLOTS), review(True).using(1))
     estimate = (await investigator().investigate(brief())).usage.input_tokens - 1
-    first = endpoint.requests[0]
-    # This model's chat template has no place for tools, so their schemas are counted apart.
-    messages = real_count(llama, ask(llama, "/apply-template", messages=first.messages)["prompt"])
-    *tools, submit = (real_count(llama, json.dumps(tool)) for tool in first.body["tools"])
-    real = messages + sum(tools) + submit
-    print(f"\nmessages {messages} + tools {sum(tools)} + findings {submit} = {real}; {estimate=}")
+    real = real_size(llama, endpoint.requests[0])
+    print(f"\n{real} tokens; estimated {estimate}")
     assert real <= estimate <= OPENING_TOKENS
+
+
+@pytest.mark.parametrize("scenario", ["first-edge", "first-nearest"])
+def test_the_first_request_on_the_labs_connection_hog_is_small(scenario, llama, endpoint, tmp_path):
+    first = first_request_on(f"connection-hog/{scenario}", endpoint, tmp_path)
+    real = real_size(llama, first)
+    print(f"\n{scenario}: {real} tokens; estimated {estimated_size(first)}")
+    assert real <= estimated_size(first) <= OPENING_TOKENS
+
+
+async def test_doctor_says_that_this_model_calls_no_tool(llama):
+    settings = ModelSettings(base_url=llama.base_url, model=llama.model, max_tokens=60)
+    (check,) = model_checks(settings)
+    result = await check.run()
+    assert (result.status, "made no tool call" in result.detail) == ("fail", True)
+    assert "model.model" in result.remedy
 
 
 async def test_an_overflow_states_the_window(model):

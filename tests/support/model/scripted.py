@@ -146,6 +146,8 @@ class ScriptedEndpoint:
         self.requests: list[Received] = []
         # The answer once the script has run out.
         self.otherwise: Line = _UNSCRIPTED
+        # What a GET is answered with, by path.
+        self.pages: dict[str, Any] = {}
         self._lines: deque[Line] = deque()
         self._lock = threading.Lock()
         self._stopping = threading.Event()
@@ -165,6 +167,10 @@ class ScriptedEndpoint:
             def do_POST(self) -> None:
                 with suppress(ConnectionError, json.JSONDecodeError):  # A client may die.
                     endpoint._serve(self)
+
+            def do_GET(self) -> None:
+                page = endpoint.pages.get(self.path)
+                _send(self, error(404) if page is None else Answer(page))
 
             def log_message(self, *_: object) -> None:
                 pass
@@ -192,10 +198,14 @@ class ScriptedEndpoint:
             self._stopping.wait()
         if answer is HANG or answer is DROP:
             return
-        body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
-        http.send_response(answer.status)
-        headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}
-        for name, value in (headers | dict(answer.headers)).items():
-            http.send_header(name, value)
-        http.end_headers()
-        http.wfile.write(body)
+        _send(http, answer)
+
+
+def _send(http: BaseHTTPRequestHandler, answer: Answer) -> None:
+    body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
+    http.send_response(answer.status)
+    headers = {"Content-Type": "application/json", "Content-Length": str(len(body))}
+    for name, value in (headers | dict(answer.headers)).items():
+        http.send_header(name, value)
+    http.end_headers()
+    http.wfile.write(body)
