@@ -1,7 +1,7 @@
 """Calls a chat model, through whichever API its provider has.
 
-Whatever the server does, the caller gets a Reply or a ModelError that is fit to post in chat. `apis`
-sends one request, and `fallbacks` says what to try when it is refused.
+Whatever the server does, the caller gets a Reply or a ModelError that is fit to post in chat.
+`apis` sends one request, and `fallbacks` says what to try when it is refused.
 """
 
 import asyncio

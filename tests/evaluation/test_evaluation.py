@@ -103,8 +103,9 @@ def test_the_first_request_on_the_labs_connection_hog_is_small_and_has_the_chain
 def test_with_no_model_no_model_library_is_imported():
     code = (
         "import sys, runlore.app.daemon, runlore.doctor.model; from runlore.cli import main\n"
+        "libraries = {'openai', 'anthropic', 'google.genai', 'boto3', 'httpx2'}\n"
         "try: main(['eval', sys.argv[1]])\n"
-        "finally: print({'openai', 'anthropic', 'google.genai', 'boto3', 'httpx2'} & {*sys.modules})"
+        "finally: print(libraries & {*sys.modules})"
     )
     scenario = SHIPPED / "lab/connection-hog/first-edge"
     shown = subprocess.check_output([sys.executable, "-c", code, scenario], text=True)
