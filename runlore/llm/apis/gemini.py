@@ -35,6 +35,9 @@ class Client:
         )
         self._sdk = genai.Client(vertexai=False, api_key=NO_KEY, http_options=options)
         self._models = self._sdk.aio.models
+        # The SDK builds its types when they are first used, which would be on the event loop.
+        for kind in (types.Content, types.GenerateContentConfig, types.GenerateContentResponse):
+            kind.model_rebuild()
 
     def encode(self, prompt: Prompt) -> Body:
         """Return the arguments of `generate_content`."""
