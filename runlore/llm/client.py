@@ -16,7 +16,7 @@ import structlog
 from runlore.config.model import Endpoint, Pricing
 from runlore.llm.apis import ApiName, api_of, open_api, url_of
 from runlore.llm.apis.base import Api, Body, Completion, Prompt
-from runlore.llm.fallbacks import Fallback, Fallbacks, apply, forms_from, named_in
+from runlore.llm.fallbacks import NAMED, Fallback, Fallbacks, apply, forms_from, named_in
 from runlore.llm.refusals import ModelRefusedError, Refusal, RefusalKind
 from runlore.llm.remedies import explain
 from runlore.llm.server import ModelServer, Timeouts, UnreachableError
@@ -36,7 +36,7 @@ ATTEMPTS = 3
 _LONGEST_WAIT_SECONDS = 60
 # A bad key or an empty account takes a person to mend, so one request a minute is plenty.
 COOL_OFF_SECONDS = 60
-# A refusal may have been a passing one, so the full request is tried again after this long.
+# A refusal may have been a passing one, so what was left out is tried again after this long.
 FALLBACK_SECONDS = 3600
 # A local model may take minutes to reply, and each caller has its own, shorter deadline.
 _TIMEOUTS = Timeouts(600, connect=10)
@@ -132,7 +132,7 @@ class ModelClient:
     async def _send_in_any_form(self, prompt: Prompt) -> Completion:
         """Send a prompt in one form after another until the server accepts it."""
         if self._clock() >= self._fallbacks_until:
-            self.fallbacks = frozenset()
+            self.fallbacks &= NAMED
         known = self.fallbacks
         forms, followed = forms_from(known), known
         refused: list[tuple[Api, Body]] = []
@@ -165,7 +165,7 @@ class ModelClient:
 
     def _remember(self, form: Fallbacks, prompt: Prompt, refusal: Refusal) -> None:
         """Start from this form for a while, less any omission that changed nothing."""
-        kept = self.fallbacks | {Fallback.RESPONSES}
+        kept = self.fallbacks | NAMED
         self.fallbacks = frozenset(
             each for each in form if each in kept or apply(frozenset({each}), prompt) != prompt
         )

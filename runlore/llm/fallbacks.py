@@ -31,6 +31,8 @@ class Fallback(StrEnum):
 
 Fallbacks = frozenset[Fallback]
 
+# What a server asks for by name is no passing fault, and a conversation cannot go back on it.
+NAMED = frozenset({Fallback.COMPLETION_CAP, Fallback.RESPONSES})
 _OMISSIONS = (Fallback.NO_FORCED_CALL, Fallback.NO_EFFORT, Fallback.LOW_CAP, Fallback.NO_CARRY_OVER)
 
 
@@ -42,8 +44,7 @@ def forms_from(start: Fallbacks) -> list[Fallbacks]:
 
 def named_in(refusal: Refusal) -> Fallbacks:
     """Return the fallbacks that a refusal asks for by name."""
-    named = (Fallback.COMPLETION_CAP, Fallback.RESPONSES)
-    return frozenset(fallback for fallback in named if fallback.value in refusal.message)
+    return frozenset(fallback for fallback in NAMED if fallback.value in refusal.message)
 
 
 def apply(fallbacks: Fallbacks, prompt: Prompt) -> Prompt:

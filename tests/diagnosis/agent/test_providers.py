@@ -10,6 +10,7 @@ import stamina
 from runlore.config.model import Endpoint, ModelSettings
 from runlore.doctor.model import model_checks
 from runlore.llm.apis import api_of, url_of
+from runlore.llm.client import FALLBACK_SECONDS
 from runlore.llm.types import ToolSpec
 from runlore.util.errors import ContextOverflowError, ModelError
 from tests.support.model import providers
@@ -86,6 +87,15 @@ async def test_a_run_that_is_cut_short_ends_in_a_verified_cause(name, serve, con
     assert "the step limit" in result.verdict.data_gaps[-1]
     assert result.usage.model_calls == len(server.accepted) == 5
     assert "the pool is full" in json.dumps(server.accepted[3].body)
+
+
+async def test_a_server_that_asked_for_the_responses_api_keeps_it(serve, connect, endpoint, clock):
+    model = connect(**serve("openai behind a proxy")[1])
+    await model.complete(HELLO, [LOGS])
+    endpoint.requests.clear()
+    clock.now += FALLBACK_SECONDS
+    await model.complete(HELLO, [LOGS])
+    assert [request.path for request in endpoint.requests] == ["/v1/responses"]
 
 
 @pytest.mark.parametrize("name", [*NATIVE, "mistral", "openrouter"])
