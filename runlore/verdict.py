@@ -106,6 +106,15 @@ class Lead:
 
 
 @dataclass(frozen=True, slots=True)
+class Passage:
+    """What a related document that the team imported says. Nothing proves that it applies."""
+
+    entry: str
+    title: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class TrackRecord:
     """How the served entry has fared, from the ledger."""
 
@@ -149,3 +158,4 @@ class Verdict:
     leads: tuple[Lead, ...] = ()
     runbook: Runbook | None = None
     links: tuple[WebLink, ...] = ()
+    passages: tuple[Passage, ...] = ()

@@ -11,7 +11,8 @@ from datetime import timedelta
 from runlore.ask.history import IncidentHistory, Occurrence
 from runlore.ask.patterns import MIN_OCCURRENCES, patterns_in
 from runlore.ask.response import Statement, Topic
-from runlore.catalog.entry import Entry
+from runlore.catalog.entry import Entry, not_extracted
+from runlore.catalog.passages import best_passage
 from runlore.feedback.trust import Trust
 from runlore.util.masking import mask
 from runlore.util.text import one_line, plural
@@ -27,7 +28,9 @@ _MAX_RESOURCES = 5
 _ADVICE_EACH = 2
 
 
-def facts_of(history: IncidentHistory, trusts: Mapping[str, Trust]) -> list[Statement]:
+def facts_of(
+    history: IncidentHistory, trusts: Mapping[str, Trust], question: str
+) -> list[Statement]:
     """Return the statements about a history, in the order of their topics.
 
     `trusts` are keyed by the entries' identity.
@@ -38,7 +41,10 @@ def facts_of(history: IncidentHistory, trusts: Mapping[str, Trust]) -> list[Stat
     entries = sorted(history.entries, key=lambda entry: -len(explained[entry.identity]))
     entries = entries[:_MAX_ENTRIES]
     known = {entry.identity for entry in history.entries}
-    causes = [_statement_about(e, explained[e.identity], trusts.get(e.identity)) for e in entries]
+    causes = [
+        _statement_about(e, explained[e.identity], trusts.get(e.identity), question)
+        for e in entries
+    ]
     # Advice that has been retired, or has stopped helping, is not passed on.
     sound = [entry for entry in entries if not _caveat(entry, trusts.get(entry.identity))]
     facts = [
@@ -68,10 +74,15 @@ def _counts(occurrences: Sequence[Occurrence]) -> Iterator[Statement]:
 
 
 def _statement_about(
-    entry: Entry, occurrences: Sequence[Occurrence], trust: Trust | None
+    entry: Entry, occurrences: Sequence[Occurrence], trust: Trust | None, question: str
 ) -> Statement:
     cites = tuple(dict.fromkeys((entry.path, *_cites(occurrences))))
     title = entry.title.rstrip(".")
+    if entry.is_open_case and not entry.cause:
+        gap = not_extracted(cause=True, fix=not entry.steps)
+        text = f'{title}. {gap} Its document says: "{best_passage(entry, question)}"'
+        aside = "; ".join(filter(None, (_times(occurrences), _caveat(entry, trust))))
+        return Statement(Topic.READING, f"{text} ({aside})" if aside else text, cites)
     if not (occurrences or entry.type.lower() == "incident"):
         text, caveat = _line(f"{title}. {entry.description}"), _caveat(entry, trust)
         return Statement(Topic.READING, f"{text} ({caveat})" if caveat else text, cites)

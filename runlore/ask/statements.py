@@ -37,7 +37,12 @@ def of_verdict(verdict: Verdict) -> list[Statement]:
     """Return a verdict's cause, its steps and what not to try."""
     cause = verdict.causes[0].summary if verdict.causes else verdict.title
     failed = [Statement(Topic.FAILED, end.text, _cited(end.entry)) for end in verdict.do_not_try]
-    return [Statement(Topic.STATE, cause, _cited(verdict.entry)), *of_steps(verdict), *failed]
+    quoted = [
+        Statement(Topic.READING, f'{each.title} (not proved now): "{each.text}"', (each.entry,))
+        for each in verdict.passages
+    ]
+    state = Statement(Topic.STATE, cause, _cited(verdict.entry))
+    return [state, *of_steps(verdict), *failed, *quoted]
 
 
 def of_steps(verdict: Verdict) -> list[Statement]:

@@ -7,7 +7,7 @@ computed here must never change.
 import hashlib
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from runlore.alerts.targets import selector
@@ -86,6 +86,8 @@ class Entry:
     derived: bool = False
     # Converted from a team's document by `kb import`.
     imported: bool = False
+    # The values under its `import` key, by which a later import recognises its document.
+    provenance: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     # From a shared catalog: it informs, and never answers alone.
     commons: bool = False
     # The changes that preflight must rate high.
@@ -141,6 +143,12 @@ class Entry:
         if self.stale_after and now >= self.stale_after:
             return f"it went stale on {self.stale_after:%Y-%m-%d}"
         return None
+
+
+def not_extracted(*, cause: bool, fix: bool) -> str:
+    """Say which of the two an import did not take. The document itself may well state them."""
+    lacking = [name for name, is_lacking in (("cause", cause), ("fix", fix)) if is_lacking]
+    return f"No {' or '.join(lacking)} was extracted." if lacking else ""
 
 
 def identity_of(resource: str, signature: Signature) -> str:

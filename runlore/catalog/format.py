@@ -20,7 +20,7 @@ from runlore.evidence.model import Kind
 from runlore.kube.operations import split_step
 from runlore.util.errors import InputError
 from runlore.util.masking import mask
-from runlore.util.parsing import as_text, dig_text, load_yaml
+from runlore.util.parsing import as_text, dig_map, dig_text, load_yaml
 from runlore.util.redaction import REDACTED, redact_data, redact_whole
 from runlore.util.time import parse_time
 from runlore.verdict import Call, Step
@@ -220,4 +220,5 @@ def _read_entry(path: str, text: str, clean: Clean) -> Entry:
         seeded=producer.startswith(SEED_PRODUCER),
         derived=producer.startswith(f"{PRODUCER}/"),
         imported=producer.startswith(IMPORT_PRODUCER),
+        provenance=tuple((str(k), as_text(v)) for k, v in dig_map(meta, "import").items()),
     )

@@ -24,6 +24,7 @@ from runlore.verdict import Step
 
 # Wide enough that no value is folded over several lines.
 _WIDTH = 10_000
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _CANNOT_EDIT = "its front matter cannot be changed safely; write it as plain `key: value` lines"
 
 
@@ -53,8 +54,13 @@ class _Layout:
 
 def dump(data: Mapping[str, Any], *, flow: bool = False) -> str:
     """Write YAML with the library that reads entries, so that `no` or `1:30` gets its quotes."""
-    return yaml.safe_dump(
-        dict(data), sort_keys=False, allow_unicode=True, width=_WIDTH, default_flow_style=flow
+    return yaml.dump(
+        dict(data),
+        Dumper=_DUMPER,
+        sort_keys=False,
+        allow_unicode=True,
+        width=_WIDTH,
+        default_flow_style=flow,
     )
 
 

@@ -5,7 +5,7 @@ This module wires the importer and prints its results. The work starts in `impor
 
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import AsyncExitStack
 from dataclasses import asdict
 from functools import partial
@@ -19,9 +19,10 @@ from runlore.util.errors import InputError
 from runlore.util.text import plural, printable
 
 if TYPE_CHECKING:
+    from runlore.catalog.entry import Entry
     from runlore.config.settings import Settings
     from runlore.importer.destination import Destination
-    from runlore.importer.extract import SectionExtractor
+    from runlore.importer.quoted import Quoter
     from runlore.importer.run import ImportResult
     from runlore.proposals.forges.base import Forge
 
@@ -71,24 +72,28 @@ async def import_documents(
         if pr and not has_catalog:  # then --out is the catalog to propose to
             settings = options.settings({"catalog.dir": out})
         forge = await _open_forge(settings, stack) if pr else None
-        extractor = _open_structurer(settings, stack)
+        merged = await _merged_entries(settings, destination) if forge else {}
+        quoter = _open_quoter(settings, stack)
         places = Places(state_dir(settings) / "import-places")
-        importer = Importer(destination, places, limit, extractor, dates, _with_progress)
+        importer = Importer(
+            destination, places, limit, quoter, dates, _with_progress, [*merged.values()]
+        )
         outcomes = await importer.run(paths)
         for outcome in outcomes:
             options.show(asdict(outcome), partial(_describe, outcome))
-        if extractor and extractor.failure:
-            _warn(f"The model failed, so the rest was read without it: {extractor.failure}")
+        if quoter and quoter.failure:
+            _warn(f"The model failed, so the rest was read without it: {quoter.failure}")
         options.say(_totals(outcomes, folder))
         if forge:
-            await _propose(options, settings, forge, destination, outcomes)
+            await _propose(options, forge, destination, outcomes, merged)
+        options.say(_needing_a_person(outcomes))
 
 
-def _open_structurer(settings: "Settings", stack: AsyncExitStack) -> "SectionExtractor | None":
-    """Return what has a model structure a document, or None if no model can be used."""
+def _open_quoter(settings: "Settings", stack: AsyncExitStack) -> "Quoter | None":
+    """Return what has a model quote from a document, or None if no model can be used."""
     if not settings.model.model:
         return None
-    from runlore.importer.extract import SectionExtractor
+    from runlore.importer.quoted import Quoter
     from runlore.llm.client import OpenAICompatible
     from runlore.runtime.metrics import Metrics
 
@@ -98,7 +103,7 @@ def _open_structurer(settings: "Settings", stack: AsyncExitStack) -> "SectionExt
         _warn(f"The model is off, so everything is read without it: {error}")
         return None
     stack.push_async_callback(model.close)
-    return SectionExtractor(model, settings.investigation.timeout)
+    return Quoter(model, settings.investigation.timeout)
 
 
 async def _open_forge(settings: "Settings", stack: AsyncExitStack) -> "Forge":
@@ -111,17 +116,27 @@ async def _open_forge(settings: "Settings", stack: AsyncExitStack) -> "Forge":
     return forge
 
 
+async def _merged_entries(settings: "Settings", destination: "Destination") -> "dict[str, Entry]":
+    """Return the entries that the catalog has already, by their identity."""
+    from runlore.app.catalog import open_catalog
+    from runlore.runtime.metrics import Metrics
+
+    local_catalog = settings.catalog.dir
+    if local_catalog and destination.root.resolve().is_relative_to(local_catalog.resolve()):
+        return {}  # what an import writes into the catalog's folder would all pass for merged
+    catalog = await open_catalog(settings, Metrics())
+    return dict(catalog.index.by_identity)
+
+
 async def _propose(
     options: Options,
-    settings: "Settings",
     forge: "Forge",
     destination: "Destination",
     outcomes: "list[ImportResult]",
+    merged: Collection[str],
 ) -> None:
     """Propose the imported entries that the catalog does not have yet."""
-    from runlore.app.catalog import open_catalog
     from runlore.importer.propose import propose
-    from runlore.runtime.metrics import Metrics
 
     paths = {outcome.path for outcome in outcomes if outcome.path}
     texts = {
@@ -134,13 +149,6 @@ async def _propose(
         for outcome in outcomes
         if outcome.path and outcome.notes
     }
-    local_catalog = settings.catalog.dir
-    if local_catalog and destination.root.resolve().is_relative_to(local_catalog.resolve()):
-        # The entries were just written into the catalog's folder, and would all pass for merged.
-        merged = {}
-    else:
-        catalog = await open_catalog(settings, Metrics())
-        merged = dict(catalog.index.by_identity)
     proposal = await propose(forge, texts, notes, merged)
     message = _PROPOSAL_MESSAGES[proposal.state].format(where=proposal.url or proposal.branch)
     # Every line of JSON from this command has these three keys.
@@ -168,6 +176,17 @@ def _totals(outcomes: "list[ImportResult]", folder: Path) -> str:
     kinds = Counter(outcome.type or "" for outcome in outcomes if not outcome.skipped)
     written = ", ".join(plural(count, kind) for kind, count in kinds.most_common()) or "nothing"
     return f"Wrote {written} in {folder}, and skipped {len(outcomes) - kinds.total()}."
+
+
+def _needing_a_person(outcomes: "list[ImportResult]") -> str:
+    """Say how many entries lack their cause or their fix, and list them."""
+    lacking = {outcome.path: outcome.needs_person for outcome in outcomes if outcome.needs_person}
+    if not lacking:
+        return "No entry needs a person to add its cause or its fix."
+    count = plural(len(lacking), "entry needs", "entries need")
+    advice = "Add what is missing, and set `type` to Incident or Playbook:"
+    lines = (f"  {path}: {what}" for path, what in lacking.items())
+    return printable("\n".join([f"{count} a person. {advice}", *lines]))
 
 
 def _warn(text: str) -> None:

@@ -64,6 +64,7 @@ def compose(
         look_alikes=tuple(like for like in recollection.look_alikes if like.entry != verdict.entry),
         leads=recollection.leads,
         related=tuple(path for path in related if path != verdict.entry),
+        passages=tuple(each for each in recollection.passages if each.entry != verdict.entry),
         data_gaps=tuple(dict.fromkeys([*gaps, *verdict.data_gaps])),
         what_changed=what_changed(observation.changes, observation.at),
         changes=observation.changes,

@@ -1,5 +1,6 @@
 """`kb import`: turns the documents that a team already has into entries, in their own words.
 
-Start at `run`. `inputs` finds the files, `readers` parse them into documents, `compose` writes each
-as an entry, and `destination` stores it.
+Start at `run`. `inputs` finds the files, and `readers` parse them into documents. `marked` takes
+the cause and the fix where a document's structure marks them, and `quoted` has a model quote the
+rest. `compose` writes each entry, and `destination` stores it.
 """

@@ -13,17 +13,19 @@ from pathlib import Path
 
 from runlore.catalog.entry import Entry
 from runlore.catalog.folder import Folder
-from runlore.catalog.format import split_front_matter
 from runlore.catalog.search import tokenize
 from runlore.catalog.validation import MAX_TITLE_BYTES
 from runlore.importer import compose
 from runlore.importer.documents import Document
+from runlore.importer.vocabulary import TIMELINE
 from runlore.util.errors import InputError
-from runlore.util.parsing import dig_text, load_yaml
 from runlore.util.text import one_line
 
 # What stands in the checksum's place while it is computed. Existing entries depend on this word.
 NO_CHECKSUM = "unsealed"
+# The `format` under an entry's `import` key. An entry without one is from a release that kept a
+# part of each document and guessed at its cause, so it is written again if nobody has edited it.
+FORMAT = 2
 _CHECKSUM_LINE = re.compile(r"(?m)^(  written: ).*$")
 
 # A ticket's key or a message's stamp is the same in every export, whatever the file is called.
@@ -31,6 +33,8 @@ _GLOBAL_KEY = re.compile(r"[A-Za-z]+-?\d+|\d{10}\.\d+")
 # An edit keeps more than this share of the words of an entry's symptom, cause and steps. A new
 # cause beside the old symptom and fix keeps about two thirds.
 _KEPT_WORDS = 0.5
+# What that release added to an author's words: headings, and a note on what it did not find.
+_ADDED_WORDS = re.compile(r"(?m)^(?:#+ .*|The (?:cause|fix) is unknown.*|```text|- Title:)")
 
 
 class Places:
@@ -78,21 +82,21 @@ class ImportedEntry:
     # Digests of where its input was, and of what that said.
     origin: str
     content: str
-    occurred_at: str
     used_model: bool
+    is_outdated: bool
     is_edited: bool
 
     @classmethod
-    def of(cls, entry: Entry, text: str) -> "ImportedEntry":
-        """Read that from the entry's text."""
-        meta = load_yaml(split_front_matter(text)[0])
+    def of(cls, entry: Entry, *, is_edited: bool = False) -> "ImportedEntry":
+        """Read that from the entry's `import` key."""
+        values = dict(entry.provenance)
         return cls(
             entry,
-            origin=dig_text(meta, "import", "origin"),
-            content=dig_text(meta, "import", "read"),
-            occurred_at=dig_text(meta, "occurred_at"),
-            used_model=bool(dig_text(meta, "import", "model")),
-            is_edited=not is_unedited(text),
+            origin=values.get("origin", ""),
+            content=values.get("read", ""),
+            used_model="model" in values,
+            is_outdated="read" in values and "format" not in values,
+            is_edited=is_edited,
         )
 
 
@@ -129,7 +133,8 @@ class Destination:
         self._folder = Folder(root, entry_bytes)
         self._folder.scan()
         self.known = {
-            e.path: ImportedEntry.of(e, self.text_of(e.path)) for e in self._folder.entries
+            entry.path: ImportedEntry.of(entry, is_edited=not is_unedited(self.text_of(entry.path)))
+            for entry in self._folder.entries
         }
         # Those of the entries that say which input they hold.
         self.fingerprints = {each.entry.fingerprint for each in self.known.values() if each.content}
@@ -154,7 +159,7 @@ class Destination:
             partial.replace(file)
         except OSError as error:
             raise InputError(f"{file}: cannot be written: {error.strerror}") from error
-        self.known[entry.path] = ImportedEntry.of(entry, text)
+        self.known[entry.path] = ImportedEntry.of(entry)
         self.fingerprints.add(entry.fingerprint)
 
 
@@ -174,19 +179,18 @@ def earlier_version(
     """
     found_elsewhere = None
     for earlier in same_origin:
-        days = {earlier.occurred_at[:10], document.occurred_at[:10]} - {""}
-        if len(days) > 1:
+        if _is_another_day(document, earlier.entry):
             continue
         has_its_title = one_line(compose.title_of(document), MAX_TITLE_BYTES) == earlier.entry.title
-        has_its_words = _keeps_the_words(document, earlier.entry)
+        has_its_words = _keeps_the_words(document, _gist_of(earlier.entry))
         read_at = places.of(earlier.content)
-        if place in read_at:
+        # An outdated entry has no known place, and an edited one is never replaced.
+        if place in read_at or (earlier.is_outdated and earlier.is_edited):
             if has_its_title or has_its_words:
                 return earlier
         elif has_its_words and has_global_key(document):
-            has_its_time = (
-                "T" in earlier.occurred_at and earlier.occurred_at == document.occurred_at
-            )
+            began = earlier.entry.occurred_at
+            has_its_time = "T" in began and began == document.occurred_at
             if has_its_title or has_its_time:
                 found_elsewhere = found_elsewhere or earlier
         # A file that is still in its old place has not moved here.
@@ -195,13 +199,40 @@ def earlier_version(
     return found_elsewhere
 
 
+def outdated_copy(document: Document, outdated: Iterable[ImportedEntry]) -> ImportedEntry | None:
+    """Return the outdated entry that was made of this very document, if any.
+
+    Its digest cannot be computed any more. But it has no word that the document lacks, or else a
+    person has edited it and most of its words are the document's.
+    """
+    for each in outdated:
+        words = set(tokenize(f"{document.source} {document.text} Someone"))
+        is_copy = words.issuperset(tokenize(_ADDED_WORDS.sub("", each.entry.body)))
+        is_edited_copy = each.is_edited and _keeps_the_words(document, each.entry.body)
+        if (is_copy or is_edited_copy) and not _is_another_day(document, each.entry):
+            return each
+    return None
+
+
+def _is_another_day(document: Document, entry: Entry) -> bool:
+    """Return whether the two have different dates, and not just another event of one timeline."""
+    if len({entry.occurred_at[:10], document.occurred_at[:10]} - {""}) < 2:
+        return False
+    dates = set(re.findall(r".*\d{4}.*", document.text_of(TIMELINE)))
+    return not dates or not all(line.strip() in entry.body for line in dates)
+
+
 def _is_still_there(place: Path) -> bool:
     """Return whether the file exists, or the archive that it was in."""
     return any(map(os.path.isfile, (place, *place.parents)))
 
 
-def _keeps_the_words(document: Document, entry: Entry) -> bool:
-    text = " ".join([entry.symptom, entry.cause, *(step.text for step in entry.steps)])
-    old = set(tokenize(text.strip() or entry.body))
-    new = set(tokenize(" ".join([document.title, *(part.text for part in document.parts)])))
-    return len(old & new) > _KEPT_WORDS * len(old)
+def _gist_of(entry: Entry) -> str:
+    """Return an entry's symptom, cause and steps, or else all of its text."""
+    gist = " ".join([entry.symptom, entry.cause, *(step.text for step in entry.steps)])
+    return gist.strip() or entry.body
+
+
+def _keeps_the_words(document: Document, text: str) -> bool:
+    old = set(tokenize(text))
+    return len(old.intersection(tokenize(document.text))) > _KEPT_WORDS * len(old)

@@ -80,7 +80,7 @@ async def propose(
 
 async def _updates_base(forge: Forge, entry: Entry, text: str) -> bool:
     """Return whether this is a new version of a merged entry that nobody has edited."""
-    ours = ImportedEntry.of(entry, text)
+    ours = ImportedEntry.of(entry)
     if entry.fingerprint == digest(ours.content):  # its input has never changed
         return False
     merged = await forge.read(None, entry.path)
@@ -107,7 +107,7 @@ def _description(entries: list[Entry], notes: Mapping[str, str]) -> str:
     counts = ", ".join(plural(n, kind) for kind, n in Counter(e.type for e in entries).items())
     lines = [
         f"`runlore kb import` made these from the team's own documents: {counts}.",
-        "Each keeps its author's words and names its source. A Concept lacks a cause or a fix. "
+        "Each quotes its whole document. From a Concept, no cause or no fix was extracted. "
         "Check that Cause and Resolution say what they should and that no secret is left, "
         "and delete any file that is not worth keeping.",
         "",

@@ -8,9 +8,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from runlore.catalog.search import Index
-from runlore.importer.destination import (
-    ImportedEntry,
-)
+from runlore.importer.destination import ImportedEntry
 
 # The share of their words that two reports have in common. Half is a rewording or a copy with
 # additions; reports of unrelated faults from one template share far less.
@@ -39,7 +37,7 @@ class SimilarityIndex:
             has_same_title = entry.title.casefold() == own.entry.title.casefold()
             needed = _SIMILAR_WITH_ONE_TITLE if has_same_title else _SIMILAR
             if entry.path != path and len(ours & theirs) >= needed * len(ours | theirs):
-                days = {own.occurred_at[:10], self._known[entry.path].occurred_at[:10]}
+                days = {own.entry.occurred_at[:10], entry.occurred_at[:10]}
                 is_recurrence = len(days - {""}) == 2
                 verb = "looks like a recurrence of" if is_recurrence else "is a near-duplicate of"
                 found[entry.path] = f"{verb} {entry.path}"

@@ -1,16 +1,16 @@
-"""Separates what an author wrote from what a template left: instructions, examples, placeholders.
+"""Tells an author's answer from what a template left: a prompt, an example or a placeholder.
 
-No template is known by name. An instruction is known by its form: it speaks to the author about the
-writing, and names nothing in particular.
+In doubt a passage is not the author's. That costs only its extraction, since the entry quotes the
+whole document anyway.
 """
 
 import re
 import textwrap
-from collections.abc import Iterator
 
-from runlore.catalog.markdown import INVESTIGATE, PREVENTION, RESOLUTION, UNRESOLVED
-from runlore.importer.documents import bare, cells_of, is_code, is_row, is_rule, passages_of
-from runlore.importer.vocabulary import DISCUSSION, LESSONS
+from runlore.catalog.passages import bare, is_code, is_row, passages_of
+from runlore.catalog.search import tokenize
+from runlore.importer.documents import Document
+from runlore.importer.vocabulary import TITLE
 
 # A template talks about incidents in general, in this small vocabulary. A report has to name
 # something: a disk, a certificate, a queue. No word here names a thing that can break.
@@ -41,214 +41,134 @@ took trigger try two under underlying understand until up us use user utc very v
 went were what when where whether which while who whom whose why will with within without word work
 would write wrong you your
 """
-_ENDING = re.compile(r"(?:ies|ied|ing|ed|es|ly|[sey])$")
-
-# An instruction shows itself well within this many characters.
+_GENERIC = frozenset(tokenize(_WORDS))
+# The share of generic words that marks a prompt by itself, and beside an order to write.
+_NEARLY_ALL, _MOST = 0.85, 0.5
+# A prompt shows itself well within this many characters.
 _HEAD = 600
-# The share of generic words that marks a passage by itself, and beside an order to write. In the
-# sample templates and reports, instructions lie above these and findings mostly below.
-_MOSTLY, _LARGELY = 0.8, 0.6
 
-_SLOT_WORDS = (
-    r"date|time|name|title|number|service|system|descri\w+|summary|insert|enter|your|link|owner"
-    r"|cause|impact|duration|team|here|what|why|how|e\.g|action|step|event|incident|symptom\w*|fix"
-)
+# What is written where there is no answer: "TBD", "not found yet", "see below", "Done", "14:05".
+_NO_ANSWER = """
+a above am an analysis applicable are at available be been being below cancelled cannot cause closed
+comments complete completed confirmed currently declined determined do done duplicate established
+false filled fix fixed found h has have hours i identified idea in incomplete inconclusive into
+investigated investigating investigation is it know known looking m min minutes mitigated n na never
+nil no none not nothing null ongoing open pending pm progress rca reproduce resolution resolved
+review root s see so far still sure t tba tbc tbd the this time timeline to todo true unclear under
+undetermined unidentified unknown unresolved utc was we wip won yes yet
+unbekannt unklar offen noch inconnu inconnue en cours à déterminer desconocida desconocido pendiente
+desconhecida sconosciuta onbekend неизвестна 不明 調査中 未定 未知 待定
+"""
+_NO_ANSWER_WORDS = frozenset(_NO_ANSWER.split())
+_NOT_KNOWN = re.compile(r"(?i)\b(?:unknown|unclear|undetermined|tb[dac])$|^\W*(?:tb[dac]|todo)\b")
+_REFERENCE = re.compile(r"\[[^\]]*\]\([^)]*\)|https?://\S+|\b[A-Z]+-\d+\b")
+
 _SLOT = re.compile(
-    rf"(?i)(?:\{{\{{?|\[|<)(?=[^\]}}>\n]{{0,80}}\b(?:{_SLOT_WORDS})s?\b)[^\]}}>\n=\"/]{{1,160}}"
-    r"(?:\}\}?|\](?![(\[:])|>)"
+    r"\{\{?[\w ,.:]+\}|<[\w ,.]+>|\[(?!REDACTED)[^\W\d][\w ,./]{2,}\](?![(\[:])|\$[A-Z_]{3,}|_{3,}"
+    r"|\b(?:XXX+|NNN+|YYYY|HH:MM|[Ll]orem ipsum)\b"
 )
-_FILL = re.compile(
-    r"(?i)\b(?:(?:yyyy|20xx|mm|dd)(?:[-/.](?:yyyy|yy|mm|dd|xx)){2}|hh:mm(?::ss)?|xx:xx|x{3,}|y{3,}"
-    r"|z{3,}|n{3,}|lorem ipsum.*)\b|_{3,}|\.{3}|…"
+_SET_APART = re.compile(r"([*_])(?!\1).*\1[.?]?|\(.*\)|\[[^\]]*\]|<[^>]*>|\{.*\}")
+_ORDER_TO_WRITE = re.compile(
+    r"(?i)\W*(?:(?:please|briefly) )?(?:describe|summari[sz]e|explain|outline|walk (?:us )?through"
+    r"|tell us|discuss|fill in)\b"
 )
-_SHOUTED_SLOT = re.compile(r"\b(?:N{3,}|X{3,}|(?<![,.])0{4}|YYYY|[A-Z]+_NAME)\b|\$[A-Z]{3,}")
-_BRACKETED = re.compile(r"\[[^\]]*\]|\{\{.*\}\}|\{[^}\"]*\}|<(?!https?:)[^>]*>")
-_SET_APART = re.compile(r"([*_])(?!\1).*\1[.?]?|\(.*\)")
-_WRITE = (
-    r"describe|summari[sz]e|explain|outline|detail|list|state|specify|enter|insert|fill|paste|tell"
+_TO_THE_AUTHOR = re.compile(
+    r"(?i)^\W*(?:detail|list|state|note|write|provide|include|document|give|add|enter|identify"
+    r"|record|say) (?:an?|the|all|any|each|wh\w+|how|in)\b|^(?:what|how|why|who)\b"
+    r"|\b(?:you|your|here|this section|sentences|blam\w+)\b"
 )
-_ALSO_WORK = (
-    r"write|provide|include|document|give|add|note|record|capture|identify|link|attach|mention"
-    r"|put|use|keep|be|replace|delete|remove|copy|make|run|start|ask|check|now|share|define|create"
-)
-_OPENING = r"(?:(?:please|briefly|clearly|also|then|todo:?|in [\w -]{1,30},|if [\w ]{1,30},) )*"
-_OF_WRITING = (
-    r"this (?:section|template|document|page|text|line|file)|the template|\bhere\b|sentences?\b"
-    r"|paragraphs?\b|bullet|blameless|placeholder|goes below|as (?:specific|detailed) as"
-)
-_OF_THE_STORY = (
-    r"\b(?:what|how|why|who|when|which|whether|any|incident|outage|causes?|impact|summary|timeline"
-    r"|description|overview|steps|actions?|factors|events|lessons|symptoms|resolution|fix|alert"
-    r"|issue|problem|details?|relevant|affected|commands|times?|things|everything)\b"
-)
-_INSTRUCTION = re.compile(
-    rf"(?i){_OPENING}(?:{_WRITE}|{_ALSO_WORK})\b.*(?:{_OF_WRITING})"
-    r"|(?:in )?this (?:section|template)\b|this (?:should|is where|is a template)\b"
-    r"|(?:an? |one |two )?(?:(?:short|brief|quick|concise|high.level|detailed|one.line|few|or two"
-    r"|plain.language) )+(?:\w+ )?(?:description|summary|overview|explanation|sentences?)"
-    r"(?:\W*$| (?:of|on|about|that|describing|summari[sz]ing|explaining) )"
-    r"|(?:sample )?template (?:from|by|for)\b|.{0,60}\bgoes here\b|your \w+ here"
-)
-# "List the causes" is an order, and "List requests failed" is not.
-_OBJECT = (
-    r"(?= (?:an?|the|all|any|each|every\w*|wh\w+|how|in|out|down|us|it|this|your|one|and)\b|:)"
-)
-_TOLD_TO_WRITE = re.compile(rf"(?i){_OPENING}(?:{_WRITE}){_OBJECT}.*{_OF_THE_STORY}")
-_TOLD_TO_WORK = re.compile(
-    rf"(?i){_OPENING}(?:{_ALSO_WORK})(?:{_OBJECT}| \w+ing\b).*{_OF_THE_STORY}"
-)
-_QUESTION = re.compile(
-    r"(?i)(?:what|how|why|who|when|where|which|did|was|were|is|are|do|does|could|can|has|have)\b"
-    r"[^.?]*\?(?:[^.?]*\?)*\W*$"
-)
-_EXAMPLE = re.compile(r"(?i)\W*(?:examples?|e\.g\.?|for (?:example|instance)|sample)(?:\W|$)")
-_ASIDE = re.compile(
-    r"(?i)\b(?:e\.g|for example|such as|example:).*|\b\d(?:\W\d)? (?=sent|why|para|line)"
-)
-_PARTICULAR = re.compile(r"\d|`|https?:|\b[a-z]+[_/]\w+=|\b[A-Z]?[a-z]+[A-Z]\w+|\bkubectl\b| --?\w")
-_NUMBERING = re.compile(
-    r"(?im)^[ *>-]*\d+[.)]|<?https?:\S+|\b(?:step|symptom|item|cause|why) #?\d\b"
+_EXAMPLE = re.compile(r"(?i)\W*(?:example|e\.g|sample)\b")
+_PARTICULAR = re.compile(r"\d\d|`|\w[=_]\w|\b[A-Z]?[a-z]+[A-Z]\w+")
+_NO_TITLE = re.compile(
+    r"(?i)\b(?:incident|outage|post\W?mortem|report|title|review|notes|write\W?up|template|rca"
+    r"|runbook|blameless|name|date|of|the)\b|\[[^\]]*\]|\{[^}]*\}|<[^>]*>"
 )
 
 
-def _stem(word: str) -> str:
-    return _ENDING.sub("", _ENDING.sub("", word) if len(word) > 4 else word)
+def answer_in(text: str, *, are_steps: bool = False) -> str:
+    """Return a section's text without what a template left, or nothing if it gives no answer.
 
-
-_STEMS = frozenset(map(_stem, _WORDS.split()))
-
-
-def generic_share(text: str) -> float:
-    """Return the share of a text's words that any template might use.
-
-    Text in another language is never generic.
+    `are_steps` says that it gives orders, as a runbook does, so an order is no sign of a prompt.
     """
-    words = re.findall(r"[^\W\d_]+", text.lower())
-    return sum(_stem(word) in _STEMS for word in words) / len(words) if words else 0.0
-
-
-def without_leftovers(text: str, meaning: str | None) -> tuple[str, int]:
-    """Return what the author wrote, and how many passages were the template's."""
-    kept: list[str] = []
-    dropped = 0
-    after_one = in_example = is_awaited = False
+    kept = []
     for passage in passages_of(text):
-        if not passage.strip() or is_rule(passage):
-            in_example = in_example and is_awaited
-            if kept and kept[-1].strip():
-                kept.append(passage)
-            continue
-        if is_code(passage):
-            is_left = all(map(is_placeholder, passage.split("\n")[1:-1]))
-        elif is_row(passage):
-            is_left = _is_blank_row(passage, meaning)
-        else:
-            passage = _without_first_instruction(passage, meaning)
-            is_left = in_example or is_leftover(passage, meaning, after_one=after_one)
-        # "Example:" takes with it what follows, up to the next empty line.
-        is_awaited = is_left and _is_example_mark(passage)
-        after_one, in_example = is_left, in_example or is_awaited
-        if not is_left:
-            kept.append(passage)
-        elif re.search(r"\w", passage):
-            dropped += 1
-    joined = "\n".join(_without_empty_tables(kept))
-    return textwrap.dedent(joined).strip("\n").rstrip(), dropped
+        if _EXAMPLE.match(passage) and not (are_steps and any(kept)):
+            break  # nothing says where an example ends
+        first, _, rest = passage.partition("\n")
+        if first.endswith(tuple(".?*_)")) and rest[:1].isupper() and _is_prompt(first, are_steps):
+            passage = rest  # the author has answered on the very next line
+        if not (passage.strip() and _is_prompt(passage, are_steps)):
+            kept.append(passage.rstrip())
+    answer = textwrap.dedent("\n".join(kept)).strip("\n")
+    lines = [line for line in answer.split("\n") if line and not line.startswith("#")]
+    if not are_steps and all(line.rstrip("*_").endswith("?") for line in lines):
+        return ""
+    # In a runbook, a link to more instructions is a step. In a report it only points elsewhere.
+    is_step = are_steps and "](" in answer and not says_unknown(answer)
+    return answer if is_step or not all(map(_has_no_answer, lines)) else ""
+
+
+def says_unknown(text: str) -> bool:
+    """Return whether a text opens by saying that there is no answer, such as "Still unknown"."""
+    opening = re.split(r"[.,;!(\u2013—]| - |\n\n", bare(text[:_HEAD]).strip("*_"))[0]
+    has_words = re.search(r"[^\W\d_]", opening) and not _REFERENCE.search(opening)
+    return bool(has_words and _has_no_answer(opening)) or bool(_NOT_KNOWN.search(opening))
 
 
 def is_placeholder(text: str) -> bool:
-    """Return whether a text is only a blank to fill in, such as `[date]` or `HH:MM`."""
-    if len(text) > _HEAD:
-        return False
-    text = bare(text).strip("*_ ")
-    if _BRACKETED.fullmatch(text) and text != "[REDACTED]" and not _PARTICULAR.search(text):
-        return True
-    rest, slots = _SLOT.subn("", re.sub(r"`[^`]*`", "code", text))
-    rest, fills = _FILL.subn("", rest)
-    if slots > 1 and not _PARTICULAR.search(rest):
-        return True
-    if (slots or fills) and not _PARTICULAR.search(rest) and generic_share(rest) >= _MOSTLY:
-        return bool(slots) or not re.search(r"\.{3}|…", text)
-    if slots or fills:
-        rest = re.sub(r"^[\w /()*-]{1,40}:|\b(?:UTC|GMT)\b", "", rest)
-    return not re.search(r"[^\W_]", rest)
+    """Return whether a short value is a blank to fill in, such as `[date]`, or says nothing."""
+    return bool(_SLOT.search(text)) or text.strip("*_ .").lower() in ("", "-", "n/a", "tbd", "none")
 
 
-def is_leftover(passage: str, meaning: str | None, *, after_one: bool = False) -> bool:
-    """Return whether a paragraph, list item or cell is the template's.
+def is_untitled(title: str) -> bool:
+    """Return whether a title has only words such as "Incident report", or placeholders."""
+    return not re.search(r"[^\W_]", _NO_TITLE.sub("", title[:200]))
 
-    `after_one` says that a leftover came just before it.
+
+def is_blank(document: Document) -> bool:
+    """Return whether a document is a template that nobody has filled in.
+
+    It has headings, neither its title nor its text is about anything in particular, and no date.
     """
-    if is_placeholder(passage):
+    title = document.title or document.fact(TITLE)
+    is_anonymous = is_untitled(title) or is_placeholder(title) or _generic_share(title) > _MOST
+    is_form = sum(1 for part in document.parts if part.heading and part.meaning) > 1
+    if document.key or not (is_anonymous and is_form):
+        return False
+    texts = [part.text for part in document.parts if part.heading and not is_row(part.text)]
+    answers = [answer_in(text) for text in texts]
+    prose = "\n".join(line for line in "\n".join(answers).split("\n") if not is_row(line))
+    is_particular = document.occurred_at or _PARTICULAR.search(prose)
+    if is_placeholder(title) and title and not is_particular:
         return True
+    has_prompts = any(text and not answer for text, answer in zip(texts, answers, strict=True))
+    return _generic_share(prose) > (_MOST if has_prompts and not is_particular else _NEARLY_ALL)
+
+
+def _is_prompt(passage: str, is_step: bool) -> bool:
+    if is_code(passage):
+        return all(_SET_APART.fullmatch(line.strip()) for line in passage.split("\n")[1:-1])
     text = " ".join(bare(line) for line in passage[:_HEAD].split("\n"))
-    if after_one and _EXAMPLE.match(text):
+    if not text or _SET_APART.fullmatch(text):
         return True
-    is_apart = bool(_SET_APART.fullmatch(text) or _BRACKETED.fullmatch(text))
-    is_apart |= passage.lstrip().startswith(">")
-    text = re.sub(r"(?i)^\W*(?:(?:tip|hint|instructions?|guidance|note)\W*:\W*)?", "", text)
-    if re.match(r"(?i)(?:sample )?template (?:from|by)\b", text):
+    if _ORDER_TO_WRITE.match(text) and not is_step:
         return True
-    if _PARTICULAR.search(_ASIDE.sub("", text)):
+    if _PARTICULAR.search(_SLOT.sub("", text)):
         return False
-    # "Document how to fail over" is an action item, and "Is the node up?" a step.
-    is_item = bare(passage) != passage.strip().lstrip("> ")
-    gives_orders = meaning in (INVESTIGATE, RESOLUTION, PREVENTION, LESSONS, UNRESOLVED, DISCUSSION)
-    if is_item and gives_orders and not is_apart:
-        return False
-    share = generic_share(_ASIDE.sub("", text))
-    if is_apart and share >= _MOSTLY:
-        return True
-    if _QUESTION.match(text):
-        return share >= _MOSTLY and meaning not in (UNRESOLVED, DISCUSSION, None)
-    may_be_told = (is_apart or not gives_orders) and _TOLD_TO_WORK.match(text)
-    is_told = _INSTRUCTION.match(text) or _TOLD_TO_WRITE.match(text) or may_be_told
-    return bool(is_told) and share >= _LARGELY
+    share = _generic_share(_SLOT.sub("", text))
+    if is_step:
+        return share == 1
+    if _SLOT.search(text) or _TO_THE_AUTHOR.search(text) or passage.startswith(">"):
+        return share > _MOST
+    return share >= _NEARLY_ALL and not re.search(r"\b(?:was|were)\b|ed\b", text)
 
 
-def is_generic(text: str, share: float = _MOSTLY) -> bool:
-    """Return whether a whole section could be a template's. That is too weak to drop it."""
-    text = _ASIDE.sub("", text[: 4 * _HEAD])
-    only_asks = all(line.rstrip("*_ ").endswith("?") for line in text.split("\n") if line.strip())
-    return not names_something(text) and (only_asks or generic_share(text) >= share)
+def _has_no_answer(line: str) -> bool:
+    words = re.findall(r"[^\W\d_]+", _REFERENCE.sub(" ", line).lower())
+    return _NO_ANSWER_WORDS.issuperset(words) and not is_row(line) and not is_code(line)
 
 
-def has_slot(title: str) -> bool:
-    """Return whether a title has a blank such as `{name}`, `INC-NNNN` or `SERVICE_NAME`."""
-    return bool(_SLOT.search(title) or _SHOUTED_SLOT.search(title))
-
-
-def names_something(text: str) -> bool:
-    """Return whether a text has a number, a command or an identifier."""
-    return bool(_PARTICULAR.search(_NUMBERING.sub("", text)))
-
-
-def _without_first_instruction(passage: str, meaning: str | None) -> str:
-    """Drop an instruction that the author has answered on the very next line."""
-    first, _, rest = passage.partition("\n")
-    is_whole = first.rstrip().endswith(tuple(".?_*)]>")) and not rest[:1].islower()
-    return rest if rest and is_whole and is_leftover(first, meaning) else passage
-
-
-def _is_blank_row(row: str, meaning: str | None) -> bool:
-    cells = cells_of(row)
-    filled = [cell for cell in cells if not is_placeholder(cell) and not cell.endswith(":")]
-    if len(filled) < len(cells) and not names_something(" ".join(filled)):
-        return len(filled) < 2 and (any(cells[1:]) or len(" ".join(filled).split()) < 4)
-    return any(is_leftover(cell, meaning) for cell in filled[1:] if len(filled) == 2)
-
-
-def _without_empty_tables(passages: list[str]) -> Iterator[str]:
-    padded = ["", *passages, "", ""]
-    for before, this, after, then in zip(padded, passages, padded[2:], padded[3:], strict=False):
-        if is_rule(this):
-            if is_row(after) or "|" in after:
-                headless = "" if "|" in before else "|" + " |" * len(cells_of(this)) + "\n"
-                yield headless + this
-        elif not (is_rule(after) and "|" not in then):
-            yield this
-
-
-def _is_example_mark(passage: str) -> bool:
-    """Return whether a line is only "Example:", which makes the next passage one."""
-    return bool(_EXAMPLE.fullmatch(passage.strip("*_: \n>")))
+def _generic_share(text: str) -> float:
+    """Return the share of a text's words that any template might use. It is 1 for no words."""
+    words = [word for word in tokenize(text) if not word.isdigit()]
+    return sum(word in _GENERIC for word in words) / len(words) if words else 1.0

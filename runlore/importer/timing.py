@@ -4,11 +4,10 @@
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 
+from runlore.catalog import passages
 from runlore.catalog.markdown import SYMPTOM
-from runlore.importer import cues, documents
 from runlore.importer import vocabulary as words
 from runlore.importer.dates import (
     AmbiguousDateError,
@@ -31,7 +30,7 @@ def set_times(documents: Sequence[Document], order: str | None) -> None:
 
     Their dates together may show the order of day and month.
     """
-    order = order or order_in(part.text for each in documents for part in each.parts)
+    order = order or order_in(document.text for document in documents)
     for document in documents:
         try:
             _set_times(document, order)
@@ -62,17 +61,11 @@ def _set_times(document: Document, order: str | None) -> None:
     if not dated and document.key:
         dated = stated(words.CLOCK)
     day = dated[:10] or _day_named(document, order)
-    events = list(_timeline_events(timeline, order, day, zone))
     began = stated(words.STARTED, day) or stated(words.DETECTED, day)
-    if not began and "T" in dated and (document.key or not events):
-        began = dated
-    if not began:
-        began = next((at for at, text in events if cues.TROUBLE.search(text)), "")
-    if not (began or day) and len({at[:10] for at, _ in events}) == 1:
-        began = events[0][0][:10]
-    document.occurred_at = began or day
+    if not began and not (document.key and "T" in dated):
+        began = _start_of(timeline, order, day, zone)
+    document.occurred_at = began or dated or day
     ended = stated(words.ENDED, document.occurred_at[:10])
-    ended = ended or next((at for at, text in reversed(events) if cues.tells_recovery(text)), "")
     # A bare time that is earlier than the start is on some later day, which is not said.
     if not is_before(ended, document.occurred_at):
         document.resolved_at = ended
@@ -80,7 +73,7 @@ def _set_times(document: Document, order: str | None) -> None:
 
 def _day_named(document: Document, order: str | None) -> str:
     """Return a date from the title, the file's name or the opening ("On 3 May 2024, ...")."""
-    opening = next(documents.sentences_of(document.text_of(SYMPTOM, None)[:400]), "")
+    opening = next(passages.sentences_of(document.text_of(SYMPTOM, None)[:400]), "")
     opening = opening[:60] if re.match(r"(?i)(?:on|at|between|from)\b|\d", opening) else ""
     name = "" if document.key else document.source.rpartition("/")[2]
     for text in (document.title[:200], name, opening):
@@ -91,23 +84,16 @@ def _day_named(document: Document, order: str | None) -> str:
     return ""
 
 
-def _timeline_events(
-    timeline: str, order: str | None, day: str, zone: str
-) -> Iterator[tuple[str, str]]:
-    """Yield each event's time and text. One without a date is on the day of the one before."""
-    last = ""
-    for passage in documents.passages_of(timeline):
-        text = " ".join(documents.cells_of(documents.bare(passage)))
-        if documents.is_code(passage) or not _STAMP.match(text):
-            continue
-        stamp = re.sub(r"\b\d\d?\.\d\d?\.\d\d\b(?! \d\d?:)", "", text[:_STAMP_CHARS])
-        own_day = find_day(stamp, order)[0]
-        with suppress(ValueError):
-            if not own_day and not re.match(r"\W*\d\d?(?:[:h]\d\d| ?[ap]m)", stamp):
-                continue
-            at = read_moment(stamp, order, day=day, zone=zone)
-            if not own_day and at < last:  # past midnight, on a day that is not named
-                day = ""
-            elif at:
-                day, last = at[:10], at
-                yield at, text
+def _start_of(timeline: str, order: str | None, day: str, zone: str) -> str:
+    """Return the time of a timeline's first event, or of its first on `day` if it has one."""
+    moments, on_day = [], day
+    for passage in passages.passages_of(timeline):
+        text = " ".join(passages.cells_of(passages.bare(passage)))
+        if _STAMP.match(text):
+            stamp = re.sub(r"\b\d\d?\.\d\d?\.\d\d\b(?! \d\d?:)", "", text[:_STAMP_CHARS])
+            moment = read_moment(stamp, order, day=on_day, zone=zone)
+            if moment:
+                moments.append(moment)
+                on_day = moment[:10]
+    timed = [moment for moment in moments if "T" in moment] or moments
+    return next((moment for moment in timed if moment[:10] == day), timed[0] if timed else "")

@@ -1,7 +1,7 @@
 """Says what a heading, a label or a column means, in whichever team's words.
 
-A catalog's own headings (`runlore.catalog.markdown`) come first. The wordings here are looser than
-a catalog can afford, because a person reviews what is imported.
+The whole label must be one of these wordings. "Proposed fix" and "Root cause category" are not, so
+they mark nothing.
 """
 
 import re
@@ -9,18 +9,20 @@ from functools import lru_cache
 
 from runlore.catalog.markdown import (
     CAUSE,
+    DECISION,
     FAILED,
     INVESTIGATE,
     PREVENTION,
     RESOLUTION,
     SYMPTOM,
     UNRESOLVED,
-    meaning_of,
 )
 
-# Sections that a document may have beside those of an entry.
-TIMELINE, LESSONS, DISCUSSION, DETAILS = "Timeline", "Lessons", "Discussion", "Details"
-CAUSE_AND_FIX = "Cause and fix"
+# Sections that a document may have beside those of an entry. WHYS leads to the cause, and STEPS and
+# POSSIBLE_CAUSES are taken only from a runbook. An ASIDE is known to be none of the others.
+WHYS, POSSIBLE_CAUSES, STEPS = "Five whys", "Possible causes", "Steps"
+TIMELINE, LESSONS, DISCUSSION = "Timeline", "Lessons", "Discussion"
+OTHER_INCIDENTS, ASIDE = "Other incidents", "Aside"
 
 # The roles of short facts.
 TITLE, ID, LINK, KIND, STATUS, OTHER = "title", "id", "link", "kind", "status", "other"
@@ -28,35 +30,41 @@ STARTED, DETECTED, DATED, CLOCK, ENDED = "started", "detected", "dated", "clock"
 SERVICE, NAMESPACE, RESOURCE, TAGS, ZONE = "service", "namespace", "resource", "tags", "zone"
 TIMES = (STARTED, DETECTED, DATED, ENDED)
 
-# The first that fits wins, so "steps to prevent" is prevention and "steps to diagnose" no fix.
+# Each ends with German, French, Spanish, Portuguese, Italian, Dutch, Russian, Japanese and Chinese.
 _SECTIONS = {
-    LESSONS: r"lessons?( learn\w+)?|learn(ings?|ed|t)|takeaways?|retro(spective)?|luck\w*"
-    r"|(went|worked|gone?) (well|badly|poorly|better)|reflections?",
-    FAILED: r"(failed|unsuccessful|ineffective) (attempt|fix|step|mitigation|action|remed)\w*"
-    r"|(tried )?(that |but )?(did not|didnt|does not|doesnt) (work|help)|dead ends?|red herrings?"
-    r"|(attempt\w*|tried) (that |and |but )?failed|false (leads?|starts?)|ruled out|do not|donts",
-    PREVENTION: r"prevent\w*( (measures?|actions?|recurrence))?|follow ?ups?( \w+)?|action items?"
-    r"|next steps?|recommendations?"
-    r"|corrective(?! \w+ taken)( \w+)?|improvements?|to ?dos|future( work)?"
-    r"|(remediation|repair) (items?|tasks?)|long term( \w+)?|happen\w* again|going forward"
-    r"|^actions$|^tasks$|differently",
-    UNRESOLVED: r"(open|outstanding|unanswered|remaining) (questions?|issues?)|unknowns",
-    TIMELINE: r"time ?line( events)?|chronolog\w+|(chain|sequence|order|log) events|event log",
-    CAUSE: r"(root ?|underlying |direct |proximate )?cause[sd]?( analysis)?|rca|(five |5 )?whys"
-    r"|^why( \w+ ?\w*)?|contribut\w+ (factors?|conditions?)|^triggers?$|went wrong|culprit"
-    r"|^reasons?( (outage|failure))?$|underlying (issue|problem)|^fault$|^(technical )?analysis$",
-    INVESTIGATE: r"investigat\w+|diagnos\w+|troubleshoot\w*|triag\w+|debug\w*|^(first )?checks?$"
-    r"|findings|^tried$",
-    RESOLUTION: r"resol(ution|ve|ved|ving)( by)?|fix(e[sd]|ing)?( by)?|mitigat\w+|remed\w+"
-    r"|solution|solved|recover(y|ed)?|work ?arounds?|(corrective )?(actions?|steps?) taken"
-    r"|restor\w+|^response$"
-    r"|^(steps|procedure|instructions)$|^what (to do|did)$|^roll ?back$|repair|close notes"
-    r"|stopp(ed|ing) bleeding|(getting |got )?back to normal",
-    SYMPTOM: r"symptoms?|summary|overview|descri\w+|^desc$|impact\w*|happened|tl ?dr|synopsis"
-    r"|abstract|^(problem|issue)( statement)?$|detect(ion|ed)|^(what )?(saw|broke)$|observ\w+"
-    r"|affected (users|customers)|(users|customers) affected|when to use|^(details|body|text)$"
-    r"|^errors?( (messages?|strings?|logs?))?$|narrative",
-    DISCUSSION: r"^(work )?(comments?|notes?|updates|discussion)( body)?$",
+    CAUSE: r"(root ?|underlying |direct )?causes?( analysis| identification)?|rca|what caused"
+    r"|why( did)?( happen(ed|s)?| broke| break| failed| fail)?|underlying (issue|problem)"
+    r"|(grund|haupt|fehler)?ursachen?(analyse)?|causes? (racines?|principale|première)"
+    r"|causas?( ra[ií]z| principal| radice)?|(hoofd)?oorzaak|(корневая )?причина|(根本)?原因|根因",
+    WHYS: r"(five )?whys( analysis)?",
+    POSSIBLE_CAUSES: r"(common|likely|probable|possible|suspected) (root )?causes?",
+    RESOLUTION: r"resolution|fix(es)?|mitigations?|remediation|solution|recovery|work ?arounds?"
+    r"|(corrective )?(actions?|steps?) taken|(fixed|resolved|mitigated) by|close notes"
+    r"|(how|what)( did| to)? (fix|resolve|mitigate|solve|recover)(e?d)?"
+    r"|lösung|behebung|résolution|correctif|soluci[oó]n|resolución|solução|resolução|soluzione"
+    r"|risoluzione|oplossing|решение|解決策|復旧(方法|対応)|解决方案",
+    STEPS: r"steps|procedure|instructions|what to do",
+    FAILED: r"(failed|unsuccessful) (attempts?|fix(es)?|steps|mitigations?)|dead ends?|do not try"
+    r"|((what|things) )?(tried )?(that |but )?(did not|didnt|does not) (work|help)"
+    r"|what not to (try|do)",
+    PREVENTION: r"prevent\w*( \w+)?|(follow ?up|corrective|future|long term)s?( \w+)?|actions"
+    r"|(action|remediation|repair) (items?|tasks?|plan)|next steps?|recommendations?|to ?dos"
+    r"|improvements?|ma(ß|ss)nahmen|nächste schritte|actions correctives|acciones|再発防止策?",
+    UNRESOLVED: r"unresolved|(open|outstanding|unanswered) (questions?|issues?)|unknowns",
+    DECISION: r"decision|verdict",
+    INVESTIGATE: r"investigat(e|ion)|diagnos(is|tics)|troubleshooting|triage|debugging|checks",
+    SYMPTOM: r"symptoms?|overview|desc(ription)?|impact|what (happened|broke|you see)|tl ?dr"
+    r"|summary|meaning|(problem|issue)( statement)?|when to use|details|body|text"
+    r"|errors?( messages?)?|zusammenfassung|beschreibung|auswirkung(en)?|résumé|resumen|resumo"
+    r"|descripción|impacto|sommario|samenvatting|описание|概要|影響|概述",
+    TIMELINE: r"time ?line( events)?|chronolog\w+|(chain|sequence) events|zeitlicher ablauf"
+    r"|cronolog[ií]a|хронология|タイムライン|时间线",
+    LESSONS: r"lessons?( learn\w+)?|learnings?|takeaways?|retrospective|where (did )?(got|get) lucky"
+    r"|what (went|worked) (well|badly|poorly)",
+    DISCUSSION: r"(work )?(comments?|notes?|updates|discussion)( body)?",
+    OTHER_INCIDENTS: r"(related|previous|similar|past)( incidents| outages| issues)?|recurrence",
+    ASIDE: r"contribut\w+ \w+( analysis)?|triggers?|background|context|detection|response|lead ?up"
+    r"|what went wrong|appendix|references|supporting \w+",
 }
 _WHEN = r"(at|on|date|time|timestamp|ts|datetime|date time|utc)"
 _ROLES = {
@@ -65,10 +73,11 @@ _ROLES = {
     rf"( {_WHEN})*|(detection|open)( {_WHEN})+",
     ENDED: rf"((date|time) )?(impact )?(end(ed|s)?|resolved|closed|recovered|restored|finished)"
     rf"( {_WHEN})*|(resolution|recovery|resolve|fixed|close) ?{_WHEN}( {_WHEN})*",
-    DATED: rf"(date|day|when|datetime|timestamp|at|ts|created|date created)( {_WHEN})*",
+    DATED: rf"(date|day|when|datetime|timestamp|at|ts|created|date created)( {_WHEN})*"
+    r"|datum|fecha|дата|日付|日期",
     CLOCK: r"time( utc)?",
     ZONE: r"time ?zone|tz",
-    TITLE: r"title|name|subject|headline|short description",
+    TITLE: r"title|name|subject|headline|short description|titel|titre|título",
     ID: r"((issue|ticket|case) )?(id|key|number|no|ref|reference)|ticket",
     LINK: r"((html|web|source|ticket) )?(url|link|permalink)",
     NAMESPACE: r"((k8s|kubernetes) )?(namespace|ns)",
@@ -83,18 +92,14 @@ _ROLES = {
     r"|reporter|assignee|attendees|participants|names|environment|cluster|modified|updated"
     r"|reviewe\w+)|time to \w+|(post ?mortem|report|review) date",
 }
-# A column that measures or files a cause or a fix does not tell it.
-_ABOUT = re.compile(
-    r"\b(time|date|versions?|owner|category|code|type|id|count|minutes|mins|hours|seconds|level"
-    r"|status|score|sla|url|link|author)$|^time\b(?! ?line)|^(has|is) "
-)
 _FILLER = re.compile(
     r"\b(the|an?|of|our|we|it|its|this|was|were|is|are|for|incident|outage|custom ?fields?)\b"
 )
-# A label that is not set off as a heading may have these beside its meaning, and nothing else.
+# A word that may stand before or after a section's name without changing its meaning.
 _QUALIFIER = re.compile(
-    r"\b(what|how|to|and|steps?|immediate|final|actual|permanent|temporary|short term|executive"
-    r"|customer|user|business|issue|applied|brief|quick|notes?|details|summary|key|main|things)\b"
+    r"^(immediate|final|actual|permanent|temporary|short term|executive|customer|user|business"
+    r"|issue|problem|technical|main|primary|summary) "
+    r"| (steps|applied|notes?|details?|summary|description|text|issue|problem)$"
 )
 
 
@@ -121,31 +126,25 @@ def role_of(label: str) -> str | None:
 
 
 @lru_cache(maxsize=4096)
-def section_of(label: str, *, outright: bool = False) -> str | None:
+def section_of(label: str) -> str | None:
     """Return the section that a label names, or None.
 
-    With `outright`, the label must say nothing else: "Check the impact" is then no heading.
+    A label may name several, as "Root cause and mitigation" does. That counts as the cause, since
+    nothing says where the fix starts. "Fix (proposed)" and "Fix and prevention" are not the fix.
     """
-    known = meaning_of(label)
-    if known:
-        return known
-    words = words_of(label)
-    if _ABOUT.search(words):
-        return None
-    rest, found = words, []
-    for meaning, pattern in _SECTIONS.items():
-        whole = rf"\b(?:{pattern})\b"
-        if re.search(whole, words):
-            found.append(meaning)
-            rest = re.sub(whole, "", rest)
-    if not found or (outright and _QUALIFIER.sub("", rest).strip()):
-        return None
-    return CAUSE_AND_FIX if found[0] == CAUSE and RESOLUTION in found else found[0]
+    label = re.sub(r"(?i)^custom ?field\W*\((.*)\)$|\(s\)|/s\b", r"\1", label[:120].strip())
+    names = filter(None, map(words_of, re.split(r"(?i) and |[&/(),]", label)))
+    first, *others = [_section_named(name) for name in names] or [None]
+    if first == CAUSE and not {CAUSE, WHYS, RESOLUTION, SYMPTOM, ASIDE}.issuperset(others):
+        return ASIDE
+    if first == RESOLUTION and set(others) - {RESOLUTION}:
+        return ASIDE
+    return PREVENTION if first is None and PREVENTION in others else first
 
 
-def is_root_cause(heading: str) -> bool:
-    """Return whether a heading is for the cause itself.
-
-    A trigger or a contributing factor can be known when the cause is not.
-    """
-    return bool(re.search(r"cause|rca|^why|reason", words_of(heading)))
+def _section_named(words: str) -> str | None:
+    for name in (words, _QUALIFIER.sub("", words)):
+        for meaning, pattern in _SECTIONS.items():
+            if re.fullmatch(pattern, name):
+                return meaning
+    return None

@@ -37,6 +37,7 @@ _MOST_TARGET_ROWS = 4
 _MOST_CHAIN_LINKS = 6
 
 RUNBOOK_HEADING = "From the team's runbook, not a diagnosis"
+PASSAGES_HEADING = "From your documents (not proved now)"
 _PROPOSAL_STATES = {"merged": "Merged into the catalog", "closed": "Its proposal was closed"}
 
 _SOURCES = {
@@ -62,6 +63,7 @@ def verdict_card(report: Report, link: Linker) -> Card:
         ("Also", _second_cause(verdict)),
         ("Not known", lines_of(_unknowns(verdict))),
         ("This has happened before (not proved now)", _lead_lines(verdict, link)),
+        (PASSAGES_HEADING, _passage_lines(verdict, link)),
         ("What changed", lines_of([verdict.what_changed])),
         ("Next steps", _step_lines(verdict)),
         ("Do not try", lines_of(map(_dead_end, verdict.do_not_try))),
@@ -172,6 +174,13 @@ def _lead_lines(verdict: Verdict, link: Linker) -> list[CardLine]:
     return [
         CardLine(one_line(describe_lead(lead), _LEAD_BYTES), link(lead.entry))
         for lead in verdict.leads
+    ]
+
+
+def _passage_lines(verdict: Verdict, link: Linker) -> list[CardLine]:
+    return [
+        CardLine(one_line(f'{each.title}: "{each.text}"', _LEAD_BYTES), link(each.entry))
+        for each in verdict.passages
     ]
 
 

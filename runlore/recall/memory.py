@@ -20,6 +20,7 @@ from runlore.recall.ranking import (
     Recollection,
     decide,
     find_candidates,
+    passages_in,
     texts_to_compare,
     with_similar,
 )
@@ -91,7 +92,12 @@ class Memory:
     ) -> Recollection:
         serving = self._context.settings.catalog.instant_recall.enabled
         trusts = await self.trusts(candidates.contenders)
-        return decide(candidates, observation, trusts, contested, serving=serving)
+        recollection = decide(candidates, observation, trusts, contested, serving=serving)
+        reports = [e for e in recollection.related if e.imported and e != recollection.runbook]
+        if not reports:
+            return recollection
+        passages = await asyncio.to_thread(passages_in, reports, observation)
+        return replace(recollection, passages=passages)
 
     def _trusts(self, connection: Connection, entries: list[Entry]) -> dict[str, Trust]:
         floor = self._context.settings.catalog.instant_recall.outcome_floor

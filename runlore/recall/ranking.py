@@ -12,6 +12,7 @@ from enum import IntEnum
 
 from runlore.alerts.targets import target_of
 from runlore.catalog.entry import Condition, Entry
+from runlore.catalog.passages import best_passage
 from runlore.catalog.scope import Reach
 from runlore.catalog.search import Index, names_of
 from runlore.evidence.logs.keywords import own_words
@@ -21,7 +22,7 @@ from runlore.recall.leads import Candidate, find_leads, shown
 from runlore.recall.proof import Objection, Proof, prove, reach_of, unexplained
 from runlore.recall.runbooks import find_runbook
 from runlore.util.masking import contains
-from runlore.verdict import Call, Lead, LookAlike
+from runlore.verdict import Call, Lead, LookAlike, Passage
 
 _SEARCHED = 10
 _MAX_RELATED = 3
@@ -82,6 +83,7 @@ class Recollection:
     # The team's runbook for the alert.
     runbook: Entry | None = None
     trusts: Mapping[str, Trust] = field(default_factory=dict)
+    passages: tuple[Passage, ...] = ()
 
 
 def find_candidates(index: Index, observation: Observation, now: datetime) -> Candidates:
@@ -137,7 +139,8 @@ def with_similar(
     has_cause = any(signal.is_cause for signal in observation.own_signals)
     similar = dict(candidates.similar)
     for entry in alike:
-        similar[entry] = similar.get(entry, False) or (has_cause and not entry.signature)
+        may_answer = not (entry.signature or entry.is_open_case)
+        similar[entry] = similar.get(entry, False) or (has_cause and may_answer)
     return replace(candidates, similar=tuple(similar.items()))
 
 
@@ -205,6 +208,12 @@ def decide(
         runbook=candidates.runbook,
         trusts=trusts,
     )
+
+
+def passages_in(reports: Sequence[Entry], observation: Observation) -> tuple[Passage, ...]:
+    """Return the passage of each imported report that fits the evidence best."""
+    query = _query(observation)
+    return tuple(Passage(entry.path, entry.title, best_passage(entry, query)) for entry in reports)
 
 
 def is_settled(

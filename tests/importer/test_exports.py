@@ -26,8 +26,7 @@ def test_a_jira_csv_gives_its_repeated_columns_and_wiki_markup(imports):
     assert (fixed.title, fixed.tags) == ("Orders API times out", ("orders-api", "database", "sev2"))
     assert fixed.symptom.endswith("`context deadline exceeded`.\nSELECT * FROM orders;")
     assert fixed.cause == "An index was dropped by a migration"
-    assert steps(fixed) == ["Fixed by recreating the index."]
-    assert fixed.failed_attempts == ("Restarted the pods but it didn't help.",)
+    assert (fixed.steps, "Fixed by recreating the index." in fixed.body) == ((), True)
     assert imports.times(fixed) == ("2024-03-12T15:04:00", "2024-03-12T16:30:00")
     assert (unknown.type, unknown.steps) == ("Concept", ())  # "Done" is no fix
 
@@ -64,9 +63,9 @@ def test_a_slack_thread_is_read_across_days_with_names_and_without_guesses(impor
     entry = imports.entry(thread)
     assert entry.title == "cart is down, @dba can you look?"
     assert "dial tcp: i/o timeout -> redis:6379" in entry.symptom
-    assert entry.cause == "Root cause: a new NetworkPolicy blocks egress to redis"
-    assert entry.failed_attempts == ("Restarted cart. Didn't help.",)
-    assert imports.times(entry) == ("2025-03-04T23:46:40+00:00", "2025-03-05T00:10:00+00:00")
+    assert entry.cause == "a new NetworkPolicy blocks egress to redis"
+    assert (entry.steps, "Restarted cart. Didn't help." in entry.body) == ((), True)
+    assert imports.times(entry) == ("2025-03-04T23:46:40+00:00", None)
     assert "no fault" in lunch["skipped"]
     assert (channel["type"], imports.entry(channel).cause) == ("Concept", "")
 
@@ -147,11 +146,16 @@ def test_an_end_before_the_start_is_left_out_whatever_their_offsets(imports):
     assert ends == ["2025-03-14T09:30:00+00:00", None, None]
 
 
-def test_a_reply_that_is_all_bold_stays_as_it_was_said(imports):
-    said = ("cart is down", "Root cause: a bad flag", "*Fixed by rolling back*")
-    thread = [
-        {"ts": f"174194640{n}.1", "thread_ts": "1741946400.1", "text": text}
-        for n, text in enumerate(said)
-    ]
-    entry = imports.one(imports.file("thread.json", json.dumps(thread)))
-    assert steps(entry) == ["Fixed by rolling back"]
+def test_every_field_of_a_record_is_kept(imports):
+    record = {
+        "title": "Cart is down",
+        "cause": {"summary": "Pool spent", "details": "A leak in retries"},
+        "customfield_10001": "Ask storage",
+        "owner": {"team": "shop", "title": "Captain"},
+        "links": [{"name": "Graph", "note": "Flat since noon"}],
+        "comments": [{"author": {"name": "dba"}, "body": "Seen before"}],
+    }
+    entry = imports.one(imports.file("a.json", json.dumps(record)))
+    assert (entry.title, entry.cause) == ("Cart is down", "Pool spent\nA leak in retries")
+    for kept in ("Ask storage", "shop", "Captain", "Graph", "Flat since", "dba", "Seen before"):
+        assert kept in entry.body

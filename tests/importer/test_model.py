@@ -44,8 +44,7 @@ def test_a_model_turns_an_earlier_concept_into_an_incident_once(imports, endpoin
         {"cause": ["A cosmic ray flipped a bit"], "fix": ["Replaced the cosmic shield"]},
         {"cause": [f"{CAUSE} See https://cosmic.example/INC-9"]},
         {"cause": ["caused by the database"]},
-        {"fix": ["We restarted it twice"]},
-        {"failed_attempts": ["Rebooting the cosmic router did not help", FIX]},
+        {"failed_attempts": ["Rebooting the cosmic router did not help"]},
         {"cause": {"cosmic": 1}, "fix": [None, 7], "sources": ["cosmic.md"], "title": "cosmic"},
     ],
 )
@@ -54,15 +53,23 @@ def test_what_the_input_does_not_bear_out_is_dropped(imports, endpoint, config, 
     (row,) = imports.run(STORY, *config)
     entry = imports.entry(row)
     assert (entry.type, entry.cause, entry.steps) == ("Concept", "", ())
-    assert entry.failed_attempts == ("We restarted it twice, but the lag kept growing.",)
+    assert entry.failed_attempts == ()
     assert "cosmic" not in str(imports.written().values())
     assert row["notes"][0].startswith("dropped")
 
 
-def test_a_cause_that_the_author_calls_unknown_stays_so(imports, endpoint, config):
-    text = "The gateway crashed after the kernel upgrade. We never found the root cause."
-    endpoint.script(quotes(cause=["The gateway crashed after the kernel upgrade."]))
-    assert imports.one(imports.file("a.txt", text), *config).cause == ""
+def test_the_documents_headings_overrule_the_model(imports, endpoint, config):
+    text = (
+        "# Gateway down\nThe gateway crashed after the kernel upgrade. We drained the nodes.\n"
+        "## Root cause\nNever found.\n## Action items\n- Pin the kernel version"
+    )
+    tried = "We drained the nodes"
+    fixes = ["Pin the kernel version", tried]
+    endpoint.script(quotes(cause=["after the kernel upgrade"], fix=fixes, failed_attempts=[tried]))
+    (row,) = imports.run(imports.file("a.md", text), *config)
+    entry = imports.entry(row)
+    assert (entry.cause, entry.steps, entry.failed_attempts) == ("", (), (f"{tried}.",))
+    assert row["needs_person"] == "No cause or fix was extracted."
 
 
 def test_the_model_sees_the_input_redacted_and_fenced(imports, endpoint, config):

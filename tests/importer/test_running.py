@@ -111,3 +111,4 @@ async def test_an_imported_concept_is_related_when_it_fits_and_otherwise_unseen(
     report = await lore.meet(World.crashing())
     assert (report["source"], report["related"]) == ("investigation", [ours.path])
     assert "Gateway resets" not in model.requests[0].text
+    assert report["passages"] == [{"entry": ours.path, "title": "Crashes", "text": f"`{SLOTS}`"}]

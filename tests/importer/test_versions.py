@@ -1,11 +1,14 @@
 """Two documents never share an entry, and one document keeps its own."""
 
+import re
 import shutil
 import zipfile
 
 import pytest
 
+from runlore.catalog.format import parse_entry
 from tests.support.daemon import run_json
+from tests.support.imports import SAMPLES
 from tests.support.lore import git
 
 NAME = "docs/2025-03-04.md"
@@ -110,6 +113,51 @@ def test_an_edit_that_breaks_the_seal_or_the_entry_is_not_written_over(imports, 
     for text in (PAYMENTS, EDITED):
         run_json("kb", "import", imports.file("a.md", text), "--out", imports.out)
     assert file.read_text() == edited
+
+
+# What release 0.1.0 wrote for these inputs.
+RELEASED = SAMPLES.parent / "released"
+ITS_INPUTS = [SAMPLES / n for n in ("shapes/pager.md", "shapes/theories.md", "exports/jira.csv")]
+
+
+def entries_in(folder):
+    files = (path for name in ("incidents", "concepts") for path in folder.glob(f"{name}/*.md"))
+    return {path.name: parse_entry(path.name, path.read_text()) for path in files}
+
+
+def identities(entries):
+    return {name: entry.identity for name, entry in entries.items()}
+
+
+@pytest.mark.parametrize("is_renamed", [False, True])
+def test_the_releases_entries_lose_their_guesses_and_keep_their_identities(imports, is_renamed):
+    before = entries_in(shutil.copytree(RELEASED, imports.out))
+    assert sum(bool(entry.cause) for entry in before.values()) == 3
+    renamed = [imports.file(f"new-{path.name}", path.read_text()) for path in ITS_INPUTS]
+    imports.run(*(renamed if is_renamed else ITS_INPUTS))
+    after = entries_in(imports.out)
+    assert identities(after) == identities(before)
+    assert [e.cause for e in after.values() if e.cause] == ["An index was dropped by a migration"]
+
+
+def test_a_persons_edit_of_the_releases_entry_is_kept_and_not_doubled(imports):
+    for file in shutil.copytree(RELEASED, imports.out).rglob("*.md"):
+        file.write_text(re.sub("title: .*", "title: Reviewed", file.read_text()))
+    written = imports.written()
+    assert ["edited" in row["skipped"] for row in imports.run(*ITS_INPUTS)] == [True] * 4
+    assert imports.written() == written
+
+
+def test_a_proposal_from_a_fresh_folder_updates_the_releases_entries(imports, lore):
+    shutil.copytree(RELEASED, lore.kb, dirs_exist_ok=True)
+    git(lore.kb, "add", ".")
+    git(lore.kb, "commit", "-m", "Import")
+    before = entries_in(lore.kb)
+    *_, offered = run_json("kb", "import", *ITS_INPUTS, "--pr", "--kb", lore.kb)
+    lore.merge(offered["branch"])
+    after = entries_in(lore.kb)
+    assert identities(after) == identities(before)
+    assert sum("## Document" in entry.body for entry in after.values()) == 4
 
 
 def test_proposals_keep_namesakes_apart_and_update_only_an_unedited_entry(imports, lore):

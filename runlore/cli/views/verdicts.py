@@ -11,6 +11,7 @@ from runlore.cli.views.layout import bullets, section
 from runlore.incidents.ledger import LedgerEvent
 from runlore.incidents.reports import DetailedReport, Report
 from runlore.notify.verdict_cards import (
+    PASSAGES_HEADING,
     RUNBOOK_HEADING,
     cost_of,
     describe_lead,
@@ -62,6 +63,7 @@ def verdict_view(
     causes = [f"{cause.summary} [{', '.join(cause.evidence)}]" for cause in verdict.causes]
     dead_ends = [_dead_end(tried) for tried in verdict.do_not_try]
     leads = [f"{describe_lead(lead)} ({lead.entry})" for lead in verdict.leads]
+    passages = [f'{each.title}: "{each.text}" ({each.entry})' for each in verdict.passages]
     source = "Waiting" if report.is_waiting else _SOURCES[verdict.source]
     return Group(
         Text.assemble((call, _CALL_STYLES[verdict.verdict]), " ", (verdict.title, "bold")),
@@ -71,6 +73,7 @@ def verdict_view(
         *section("Why", bullets(causes)),
         *section("From the root to the alert", _chain(verdict)),
         *section("This has happened before (not proved now)", bullets(leads)),
+        *section(PASSAGES_HEADING, bullets(passages)),
         *section("What changed", _changes(verdict)),
         *section("Evidence", _all_evidence(verdict) if all_evidence else _cited_evidence(report)),
         *section("Do not try", bullets(dead_ends)),

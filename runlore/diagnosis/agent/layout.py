@@ -150,7 +150,7 @@ def show_entry(entry: Entry, width: int) -> str:
     )
     parts = (
         ("About", entry.resource),
-        ("Cause", entry.cause or entry.description or entry.body),
+        ("Cause" if entry.cause else "Says", entry.cause or entry.description or entry.body),
         ("Shows as", proof or entry.symptom),
         ("Fix", "; ".join(steps)),
         ("Failed attempts", "; ".join(entry.failed_attempts[:_ADVICE_ITEMS])),

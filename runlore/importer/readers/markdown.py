@@ -1,8 +1,9 @@
 """Reads a post-mortem, a runbook or notes: Markdown or plain text, perhaps with front matter."""
 
 from runlore.catalog.format import split_front_matter
+from runlore.catalog.markdown import fenced
 from runlore.importer import vocabulary as words
-from runlore.importer.documents import Document
+from runlore.importer.documents import Document, redacted
 from runlore.importer.outline import read_prose
 from runlore.importer.readers.jira import from_wiki
 from runlore.importer.readers.records import add_fields, is_known
@@ -25,8 +26,10 @@ def read_document(source: str, text: str) -> Document:
         if "fingerprint" in meta or isinstance(meta.get("signature"), dict):
             raise InputError("is an entry already; copy it into the catalog")
         add_fields(document, [(str(k), value) for k, value in meta.items() if is_known(str(k))])
-        text = body
-    read_prose(document, from_wiki(text))
+        document.text, text = f"{fenced(redacted(header.strip()))}\n\n", body
+    text = redacted(from_wiki(text))
+    document.text += text
+    read_prose(document, text)
     if not (document.title or document.fact(words.TITLE)):
         _take_title_from_first_line(document)
     return document

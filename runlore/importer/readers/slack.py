@@ -9,14 +9,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from runlore.catalog.markdown import SYMPTOM, escape, fenced
+from runlore.catalog.markdown import CAUSE, RESOLUTION, SYMPTOM, escape, fenced
 from runlore.catalog.validation import MAX_TITLE_BYTES
-from runlore.importer import cues
 from runlore.importer import vocabulary as words
-from runlore.importer.documents import Document, Part, Skip, redacted
+from runlore.importer.documents import Document, Skip, redacted
 from runlore.importer.outline import read_prose
 from runlore.importer.readers import limits
-from runlore.importer.readers.records import as_comment
+from runlore.importer.readers.records import labelled
 from runlore.util.parsing import dig_list, dig_text
 from runlore.util.text import one_line, plural
 
@@ -26,6 +25,12 @@ Message = dict[str, Any]
 
 _STAMP = re.compile(r"\d{10}(?:\.\d+)?")
 _ONE_INCIDENT = re.compile(r"(?i)_?(?:inc|incident|sev\d?|outage)[-_].*\d")
+# A thread with none of these, and with no marked cause or fix, is left out as small talk.
+_TROUBLE = re.compile(
+    r"(?i)```|\b(?:alert|alarm|page[ds]|error|fail|outage|down\b|incident|crash|time[ds]? ?out|5xx"
+    r"|5\d\ds?\b|unavailable|degrad|latenc|broke|unhealthy|oom|stuck|refused|expired|problem|slow"
+    r"|firing|unable|cannot|can.t|exhaust|spik|lag|issue|missing|full|evict|cause|fix|not work)"
+)
 _HOUSEKEEPING = re.compile(r"(?:channel|group)_\w+|bot_(?:add|remove)|(?:un)?pinned_item|tombstone")
 
 
@@ -63,11 +68,10 @@ def read_channel(
             yield limits.too_long(f"{source}#{dig_text(thread[0], 'ts')}")
             continue
         document = _document(source, thread, users)
-        text = "\n".join(f"{part.heading} {part.text}" for part in document.parts)
-        explains = re.search(r"(?i)root cause|caused by|fixed by|resolved by", text)
+        explains = document.having(CAUSE, RESOLUTION)
         if len(thread) == 1 and not explains:
             unthreaded += 1
-        elif explains or is_one_incident or cues.TROUBLE.search(text):
+        elif explains or is_one_incident or _TROUBLE.search(document.text):
             yield document
         else:
             yield Skip(document.source, "is a thread that tells of no fault")
@@ -83,16 +87,14 @@ def _document(source: str, thread: list[Message], users: Mapping[str, str]) -> D
     first_line = next((line for line in headline.split("\n") if re.search(r"\w", line)), "")
     document.title = one_line(first_line.replace("```text", "").lstrip("# "), MAX_TITLE_BYTES)
     read_prose(document, opening, SYMPTOM, SYMPTOM)
+    said = [opening]
     for message in thread[1:]:
-        text = as_comment(_text(message, users))
+        text = _text(message, users)
         if text:
+            read_prose(document, text, words.DISCUSSION, words.DISCUSSION)
             author = users.get(dig_text(message, "user")) or _name(message) or "Someone"
-            gap = "\n\n" if text.startswith(("```", "- ", "1. ")) else " "
-            document.parts.append(Part("", words.DISCUSSION, f"**{escape(author)}:**{gap}{text}"))
-            if cues.tells_recovery(text[:1000]):
-                document.facts.setdefault(words.ENDED, [dig_text(message, "ts")])
-            elif cues.says_no_help(text[:1000]):
-                document.facts.pop(words.ENDED, None)
+            said.append(labelled(escape(author), text))
+    document.text = "\n\n".join(said)
     return document
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from runlore.importer import vocabulary as words
 from runlore.importer.documents import Document, Skip
 from runlore.importer.readers import limits
 from runlore.importer.readers.records import is_known, read_record, tells_what_happened
@@ -71,7 +70,7 @@ def _check_size(rows: Iterator[_Row]) -> None:
 def _headers(text: str) -> Iterator[tuple[tuple[int, bool], int, str]]:
     """Yield each possible header's rank, offset and delimiter.
 
-    It ranks by how many columns it names exactly, and then by whether it has several.
+    It ranks by how many known columns it names, and then by whether it has several.
     """
     start = 0
     for number in range(_HEADER_WITHIN):
@@ -82,8 +81,7 @@ def _headers(text: str) -> Iterator[tuple[tuple[int, bool], int, str]]:
             names = [n for n in next(csv.reader([line], delimiter=delimiter), []) if len(n) < 60]
             known = [name for name in names[: limits.MAX_COLUMNS] if is_known(name)]
             if any(map(tells_what_happened, known)) and (len(names) > 1 or not number):
-                exact = [n for n in known if words.role_of(n) or words.section_of(n, outright=True)]
-                yield (len(exact), len(names) > 1), start, delimiter
+                yield (len(known), len(names) > 1), start, delimiter
         start = end
 
 

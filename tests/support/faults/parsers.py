@@ -17,6 +17,7 @@ from runlore.alerts.subjects import subject_of
 from runlore.ask.intents import request_in
 from runlore.ask.question import cleaned, read_question
 from runlore.catalog.format import parse_entry
+from runlore.catalog.passages import best_passage
 from runlore.catalog.validation import check_entry
 from runlore.collectors.gitops.diffs import shown_lines
 from runlore.collectors.namespaces import Namespaces
@@ -26,9 +27,8 @@ from runlore.config.settings import MIB, Limits
 from runlore.db.schema import to_json
 from runlore.evidence.logs.classify import Run, read_log
 from runlore.evidence.logs.records import parse_records
-from runlore.importer import compose, cues
+from runlore.importer import compose, marked, templates
 from runlore.importer.documents import Document
-from runlore.importer.emptiness import why_empty
 from runlore.importer.inputs import InputFile, read_files
 from runlore.kube.snapshot import read_contents
 from runlore.notify.accounts import account_in
@@ -96,11 +96,9 @@ def imported(name, text):
     data = _bytes(text)
     file = InputFile(PurePosixPath(name), name, name, len(data), partial(io.BytesIO, data))
     for given in next(read_files([file], MIB, None)):
-        if isinstance(document := given.read, Document) and not why_empty(document):
-            cues.split_mixed(document)
-            if not compose.is_runbook(document):
-                cues.find_missing(document)
-            parse_entry("a.md", compose.compose(document, {"fingerprint": "0" * 16})[1])
+        if isinstance(document := given.read, Document) and not templates.is_blank(document):
+            entry = compose.compose(document, marked.extract(document), {"fingerprint": "0" * 16})
+            best_passage(parse_entry("a.md", entry), name)
 
 
 def manifest(text):

@@ -1,0 +1,126 @@
+"""Takes from a document the sections that its structure marks: its cause, its fix and the others.
+
+No sentence is judged by its wording. A wrong cause in the catalog is worse than none, so a mark
+that is unclear gives nothing.
+"""
+
+import re
+from dataclasses import dataclass
+
+from runlore.catalog import passages
+from runlore.catalog.markdown import (
+    CAUSE,
+    DECISION,
+    FAILED,
+    INVESTIGATE,
+    PREVENTION,
+    RESOLUTION,
+    SYMPTOM,
+    UNRESOLVED,
+)
+from runlore.importer import templates
+from runlore.importer import vocabulary as words
+from runlore.importer.documents import Document, Part
+from runlore.importer.vocabulary import LESSONS, POSSIBLE_CAUSES, STEPS, TIMELINE, WHYS
+
+# A longer section is a pasted log, which the entry should not hold twice.
+_LONGEST_COPIED = 20_000
+
+_RUNBOOK = re.compile(r"(?i)run-? ?books?|play-? ?books?|\bsop\b|^how to\b|troubleshooting")
+_REPORT = re.compile(r"(?i)post-? ?mortem|incident (?:report|review)|\brca\b|retrospective")
+# An open task, or the header of a table of tasks.
+_TASKS = re.compile(r"(?im)^[ \t]*(?:[-*+] \[ ?\]|☐)|^\|.*\b(?:owner|due|assignee)\b.*\|$")
+
+
+@dataclass(slots=True)
+class Extract:
+    """What has been taken from a document."""
+
+    is_runbook: bool
+    # Markdown, by the heading of the entry's section.
+    sections: dict[str, str]
+    # The sections that it needs and lacks: CAUSE, RESOLUTION or both.
+    missing: list[str]
+
+
+def extract(document: Document) -> Extract:
+    """Return the sections that a document's headings, labels and fields mark."""
+    is_runbook = _is_runbook(document)
+
+    def copied(meaning: str) -> str:
+        texts = (part.text for part in document.having(meaning) if len(part.text) < _LONGEST_COPIED)
+        are_steps = meaning not in (SYMPTOM, DECISION, FAILED)
+        return "\n\n".join(
+            filter(None, (templates.answer_in(t, are_steps=are_steps) for t in texts))
+        )
+
+    if is_runbook:
+        cause = _answer(document.having(CAUSE, POSSIBLE_CAUSES))
+        fix = _answer(document.having(RESOLUTION, STEPS), are_steps=True)
+    else:
+        cause = _answer(document.having(CAUSE) or document.having(WHYS))
+        fix = _answer(
+            [part for part in document.having(RESOLUTION) if not _TASKS.search(part.text)]
+        )
+    sections = {
+        DECISION: copied(DECISION),
+        SYMPTOM: copied(SYMPTOM),
+        INVESTIGATE: copied(INVESTIGATE) if is_runbook else "",
+        CAUSE: cause,
+        RESOLUTION: fix if is_runbook else _as_list(fix),
+        # Beside "What went well", "What didn't work" is about the team's response.
+        FAILED: "" if re.search(r"(?i)what (went|worked) well", document.text) else copied(FAILED),
+        PREVENTION: copied(PREVENTION),
+        UNRESOLVED: copied(UNRESOLVED),
+    }
+    needed = [CAUSE, RESOLUTION]
+    if is_runbook:
+        has_steps = sections[INVESTIGATE] or re.search(
+            r"(?m)^(\d+\. |- |```)", document.text_of(None)
+        )
+        needed = [RESOLUTION] if document.having(RESOLUTION, STEPS) or not has_steps else []
+    return Extract(is_runbook, sections, [name for name in needed if not sections[name]])
+
+
+def _is_runbook(document: Document) -> bool:
+    """Return whether a document gives instructions, rather than reporting one incident."""
+    kind, meanings = document.fact(words.KIND), {part.meaning for part in document.parts}
+    named = f"{document.title or document.fact(words.TITLE)}\n{kind}"
+    if _RUNBOOK.search(kind):
+        return True
+    if _REPORT.search(named) or document.key or meanings & {TIMELINE, LESSONS}:
+        return False
+    is_guide = bool(meanings & {INVESTIGATE, STEPS, POSSIBLE_CAUSES})
+    if _RUNBOOK.search(f"{named} {document.source}"):
+        return is_guide or not (document.occurred_at and CAUSE in meanings)
+    return is_guide and not (
+        document.occurred_at or CAUSE in meanings or _REPORT.search(document.source)
+    )
+
+
+def _answer(parts: list[Part], *, are_steps: bool = False) -> str:
+    """Return what these sections say, or nothing if they give no answer or rival ones.
+
+    A heading goes before a label. A report that has one of them twice, with different texts, is
+    about several incidents or corrects itself.
+    """
+    headed = [part for part in parts if not part.is_labelled]
+    answers: dict[str, str] = {}
+    for part in headed or parts:
+        text = templates.answer_in(part.text, are_steps=are_steps)
+        is_unknown = templates.says_unknown(text) and not (are_steps and "\n" in text)
+        if text and not is_unknown and text not in answers.values():
+            name = text if are_steps and headed else words.words_of(part.heading)
+            if name in answers:
+                return ""
+            answers[name] = text
+    return "\n\n".join(answers.values())
+
+
+def _as_list(fix: str) -> str:
+    """Make each paragraph beside a list an item too, since an entry's steps are only its items."""
+    blocks = passages.passages_of(fix)
+    if not any(re.match(r"[-*+] |\d+[.)] ", block) for block in blocks):
+        return fix
+    is_paragraph = re.compile(r"(?![-*+] |\d+[.)] |[\s#|`~])").match
+    return "\n".join(f"- {block}" if block and is_paragraph(block) else block for block in blocks)
