@@ -1,9 +1,12 @@
 """Defines the document that every reader returns."""
 
+import re
 from dataclasses import dataclass, field
 
 from runlore.catalog.passages import cells_of, is_row, is_rule
 from runlore.util.redaction import REDACTED, names_a_secret, redact_whole
+
+_BOLD_LABEL = re.compile(r"[-+* ]*[*_]{1,2}([\w -]{1,40})(?::[*_]{1,2}|[*_]{1,2}:) +(?=\S)")
 
 
 @dataclass(slots=True)
@@ -60,17 +63,19 @@ class Skip:
 
 
 def redacted(text: str) -> str:
-    """Redact text. In a table, a cell beside or under a label such as "Password" is a secret."""
+    """Redact text. What a bold label or a table calls a password or the like is a secret too."""
     lines = redact_whole(text.replace("\r\n", "\n").replace("\r", "\n")).split("\n")
     header: list[str] = []
     for number, line in enumerate(lines):
         if not is_row(line):
-            header = []
+            header, label = [], _BOLD_LABEL.match(line)
+            if label and names_a_secret(label[1]):
+                lines[number] = label[0] + REDACTED
         elif not is_rule(line):
             cells = cells_of(line)
             secret = {n for n in range(1, len(cells), 2) if names_a_secret(cells[n - 1])}
             if len(header) > 2:
-                secret |= {n for n, label in enumerate(header) if names_a_secret(label)}
+                secret |= {n for n, name in enumerate(header) if names_a_secret(name)}
             if secret:
                 shown = (REDACTED if n in secret else cell for n, cell in enumerate(cells))
                 lines[number] = f"| {' | '.join(shown)} |"

@@ -5,7 +5,7 @@ that is unclear gives nothing.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from runlore.catalog import passages
 from runlore.catalog.markdown import (
@@ -28,8 +28,16 @@ _LONGEST_COPIED = 20_000
 
 _RUNBOOK = re.compile(r"(?i)run-? ?books?|play-? ?books?|\bsop\b|^how to\b|troubleshooting")
 _REPORT = re.compile(r"(?i)post-? ?mortem|incident (?:report|review)|\brca\b|retrospective")
-# An open task, or the header of a table of tasks.
-_TASKS = re.compile(r"(?im)^[ \t]*(?:[-*+] \[ ?\]|☐)|^\|.*\b(?:owner|due|assignee)\b.*\|$")
+# Follow-up actions: an open task, a table of tasks, or a plan as the very first words.
+_TASKS = re.compile(
+    r"(?im)^[ \t]*(?:[-*+] \[ ?\]|☐)|^\|.*\b(?:owner|due|assignee)\b.*\|$"
+    r"|\A\W*we (?:will|plan|should|need)\b"
+)
+# In a report's fix, any other subheading may introduce what failed or what is planned.
+_OTHER_SUBSECTION = re.compile(
+    r"(?ims)^### (?![^\w\n]*(?:steps?|short.term|immediate|fix|mitigation|resolution|recovery)\b)"
+    r".*?(?=^### |\Z)"
+)
 
 
 @dataclass(slots=True)
@@ -49,19 +57,18 @@ def extract(document: Document) -> Extract:
 
     def copied(meaning: str) -> str:
         texts = (part.text for part in document.having(meaning) if len(part.text) < _LONGEST_COPIED)
-        are_steps = meaning not in (SYMPTOM, DECISION, FAILED)
+        are_steps = is_runbook or meaning in (PREVENTION, UNRESOLVED)
         return "\n\n".join(
             filter(None, (templates.answer_in(t, are_steps=are_steps) for t in texts))
         )
 
     if is_runbook:
-        cause = _answer(document.having(CAUSE, POSSIBLE_CAUSES))
+        cause = _answer(document.having(CAUSE, POSSIBLE_CAUSES), are_steps=True)
         fix = _answer(document.having(RESOLUTION, STEPS), are_steps=True)
     else:
         cause = _answer(document.having(CAUSE) or document.having(WHYS))
-        fix = _answer(
-            [part for part in document.having(RESOLUTION) if not _TASKS.search(part.text)]
-        )
+        fixes = (part for part in document.having(RESOLUTION) if not _TASKS.search(part.text))
+        fix = _answer([replace(p, text=_OTHER_SUBSECTION.sub("", p.text)) for p in fixes])
     sections = {
         DECISION: copied(DECISION),
         SYMPTOM: copied(SYMPTOM),

@@ -28,6 +28,8 @@ _ANSWERS = (CAUSE, WHYS, RESOLUTION, STEPS, FAILED)
 
 _ATX = re.compile(r" {0,3}(#{1,6})(?:\s+|(?=[A-Z][a-z]))(\S.*)")
 _UNDERLINE = re.compile(r" {0,3}(?:={2,}|-{2,}|_{3,})\s*")
+# As in reStructuredText. In Markdown it would open a code block.
+_TILDE_UNDERLINE = re.compile(r"(?m)^(.{4,200})\n(~{4,})$")
 _BOLD = re.compile(r"(?:\d[\d.)\\]* |[^\w\s*_>|+-]{1,3} ?)?(\*\*|__)((?:(?!\1).)+)\1:?")
 _LABELLED = re.compile(
     r"(?P<item>[-*+•] +|\d{1,2}[.)] +)?(?P<label>(?::\w+: )?[^:|`.,\n]{2,48}?)"
@@ -60,6 +62,7 @@ def read_prose(
     """
     text = _COMMENT.sub(lambda found: "" if found[2] else found[0], text)
     text = text.replace("\N{NO-BREAK SPACE}", " ")  # as wikis and word processors leave
+    text = _TILDE_UNDERLINE.sub(lambda m: f"{m[1]}\n---" if len(m[1]) == len(m[2]) else m[0], text)
     _Outline(document, _Section(0, heading, meaning)).read(text)
 
 

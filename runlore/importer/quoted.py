@@ -112,7 +112,9 @@ def _add_quotes(document: Document, extract: Extract, form: dict[str, Any]) -> N
     is_cause_open = any(templates.says_unknown(part.text) for part in document.having(CAUSE))
     dropped = 0
     for meaning, quotes in found.items():
-        kept = [quote for quote in quotes if templates.answer_in(quote)]
+        kept = [
+            quote for quote in quotes if templates.answer_in(quote, are_steps=meaning == PREVENTION)
+        ]
         if meaning in (CAUSE, RESOLUTION):
             kept = [q for q in kept if _words(q) not in others and not templates.says_unknown(q)]
         if meaning == CAUSE and is_cause_open:
@@ -134,7 +136,7 @@ def _listed(quotes: Any) -> list[str]:
 
 
 def _sentences_with(quote: str, sentences: list[str]) -> str:
-    """Return the whole sentences that a quote lies in, if any. Case and punctuation do not count."""
+    """Return the whole sentences that a quote lies in. Case and punctuation do not count."""
     wanted = _words(quote)
     spelled = [_words(sentence) for sentence in sentences]
     start = "".join(spelled).find(wanted)

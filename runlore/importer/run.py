@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +40,10 @@ Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
 
 _IMPORTED = "is already imported"
 _EDITED = f"{_IMPORTED}, and the entry has been edited since"
+# Inputs for one turn in a thread: few enough for Ctrl-C to be felt at once.
+_BATCH = 100
 _PLANNED_WORK = re.compile(r"(?i)story|epic|(?:sub-?)?task|(?:new )?feature|improvement|spike")
-# With no section that means anything, less text than this is a pointer or a stub: about eight words.
+# With no known section, less text than this is a pointer or a stub: about eight words.
 _FEWEST_BYTES = 45
 
 
@@ -56,19 +60,6 @@ class ImportResult:
     notes: list[str] = field(default_factory=list)
     # What a person still has to add to its entry.
     needs_person: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class _Draft:
-    """A document that is about to be written."""
-
-    shown: str
-    document: Document
-    extract: marked.Extract
-    # The entry's `import` key.
-    provenance: dict[str, Any]
-    # The entry that it replaces.
-    earlier: ImportedEntry | None
 
 
 @dataclass
@@ -93,7 +84,11 @@ class Importer:
         """Import everything under these paths, and return a result for each input."""
         inputs = await asyncio.to_thread(self._read, paths)
         await asyncio.to_thread(self._index_earlier, inputs)
-        results = [await self._import(i) for i in self.track(inputs, "Writing", len(inputs))]
+        import_one = partial(self._import, asyncio.get_running_loop())
+        pending = map(import_one, self.track(inputs, "Writing", len(inputs)))
+        results: list[ImportResult] = []
+        for _ in range(len(inputs) // _BATCH + 1):
+            results += await asyncio.to_thread(list, islice(pending, _BATCH))
         await asyncio.to_thread(self._compare, [o for o in results if not o.skipped])
         return results
 
@@ -105,9 +100,14 @@ class Importer:
 
     def _index_earlier(self, inputs: list[Input]) -> None:
         known = list(self.destination.known.values())
-        # A fresh import would give an outdated entry of the catalog another fingerprint.
+        # To an entry of the catalog that has been rewritten, or is to be, an import into an empty
+        # folder would give a second fingerprint.
         elsewhere = (e for e in self.merged if e.fingerprint not in self.destination.fingerprints)
-        known += [each for each in map(ImportedEntry.of, elsewhere) if each.is_outdated]
+        for each in map(ImportedEntry.of, elsewhere):
+            if each.is_outdated or (
+                each.content and each.entry.fingerprint != digest(each.content)
+            ):
+                known.append(each)
         documents = [(each, each.read) for each in inputs if isinstance(each.read, Document)]
         contents = {_content_digest(document) for _, document in documents}
         origins = {_origin_digest(given, document) for given, document in documents}
@@ -120,23 +120,8 @@ class Importer:
             elif each.content not in contents:
                 self._by_origin[each.origin].append(each)
 
-    async def _import(self, given: Input) -> ImportResult:
-        draft = await asyncio.to_thread(self._draft, given)
-        if isinstance(draft, ImportResult):
-            return draft
-        wants_quotes = draft.extract.missing and not draft.extract.is_runbook
-        if (
-            wants_quotes
-            and self.quoter
-            and await self.quoter.fill_in(draft.document, draft.extract)
-        ):
-            draft.provenance["model"] = True
-        elif draft.earlier and draft.earlier.content == draft.provenance["read"]:
-            return _skipped_for(given, draft.earlier, _IMPORTED)
-        return await asyncio.to_thread(self._write, draft)
-
-    def _draft(self, given: Input) -> _Draft | ImportResult:
-        """Return what to write for an input, or the result if there is nothing."""
+    def _import(self, loop: asyncio.AbstractEventLoop, given: Input) -> ImportResult:
+        """Import one input. This blocks, and a model is asked on `loop`."""
         document = given.read
         if isinstance(document, Skip):
             return ImportResult(given.shown, skipped=document.reason)
@@ -152,10 +137,16 @@ class Importer:
         if earlier and earlier.is_edited:
             self._by_content[content] = earlier  # for a copy of this input
             return _skipped_for(given, earlier, _EDITED)
-        if same and (same.used_model or not self.quoter):
-            return _skipped_for(given, same, _IMPORTED)
+        extract = marked.extract(document)
         provenance = {"format": FORMAT, "origin": origin, "read": content, "written": NO_CHECKSUM}
-        return _Draft(given.shown, document, marked.extract(document), provenance, earlier)
+        wants_quotes = extract.missing and not (extract.is_runbook or (same and same.used_model))
+        if self.quoter and wants_quotes:
+            asked = asyncio.run_coroutine_threadsafe(self.quoter.fill_in(document, extract), loop)
+            if asked.result():
+                provenance["model"] = True
+        if same and "model" not in provenance:
+            return _skipped_for(given, same, _IMPORTED)
+        return self._write(given.shown, document, extract, provenance, earlier)
 
     def _earlier_version(
         self, origin: str, document: Document, place: Path
@@ -181,13 +172,19 @@ class Importer:
             fingerprint = digest(fingerprint)
         return fingerprint
 
-    def _write(self, draft: _Draft) -> ImportResult:
-        shown, document, earlier = draft.shown, draft.document, draft.earlier
-        content = draft.provenance["read"]
+    def _write(
+        self,
+        shown: str,
+        document: Document,
+        extract: marked.Extract,
+        provenance: dict[str, Any],
+        earlier: ImportedEntry | None,
+    ) -> ImportResult:
+        content = provenance["read"]
         fingerprint = earlier.entry.fingerprint if earlier else self._new_fingerprint(content)
-        own = {"fingerprint": fingerprint, "import": draft.provenance}
-        text = compose.compose(document, draft.extract, own)
-        kind = compose.type_of(draft.extract)
+        own = {"fingerprint": fingerprint, "import": provenance}
+        text = compose.compose(document, extract, own)
+        kind = compose.type_of(extract)
         name = f"{slug_of(compose.title_of(document)) or 'entry'}-{fingerprint[:8]}.md"
         path = earlier.entry.path if earlier else f"{kind.lower()}s/{name}"
         text = with_checksum(text)

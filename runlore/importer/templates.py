@@ -44,6 +44,7 @@ would write wrong you your
 _GENERIC = frozenset(tokenize(_WORDS))
 # The share of generic words that marks a prompt by itself, and beside an order to write.
 _NEARLY_ALL, _MOST = 0.85, 0.5
+_WORDS_IN_A_SENTENCE = 8
 # A prompt shows itself well within this many characters.
 _HEAD = 600
 
@@ -60,7 +61,10 @@ unbekannt unklar offen noch inconnu inconnue en cours à déterminer desconocida
 desconhecida sconosciuta onbekend неизвестна 不明 調査中 未定 未知 待定
 """
 _NO_ANSWER_WORDS = frozenset(_NO_ANSWER.split())
-_NOT_KNOWN = re.compile(r"(?i)\b(?:unknown|unclear|undetermined|tb[dac])$|^\W*(?:tb[dac]|todo)\b")
+_NOT_KNOWN = re.compile(
+    r"(?i)^\W*(?:tb[dac]|todo|to be \w+ed|(?:still )?under investigation)\b|\b(?:unknown|unclear"
+    r"|tb[dac]|(?:not|never) (?:yet |been )*(?:identified|determined|known))(?: yet)?$"
+)
 _REFERENCE = re.compile(r"\[[^\]]*\]\([^)]*\)|https?://\S+|\b[A-Z]+-\d+\b")
 
 _SLOT = re.compile(
@@ -70,7 +74,7 @@ _SLOT = re.compile(
 _SET_APART = re.compile(r"([*_])(?!\1).*\1[.?]?|\(.*\)|\[[^\]]*\]|<[^>]*>|\{.*\}")
 _ORDER_TO_WRITE = re.compile(
     r"(?i)\W*(?:(?:please|briefly) )?(?:describe|summari[sz]e|explain|outline|walk (?:us )?through"
-    r"|tell us|discuss|fill in)\b"
+    r"|tell us|discuss|fill in|beschreibe?n?|décri(?:re|vez)|describa|descreva|descrivi)\b"
 )
 _TO_THE_AUTHOR = re.compile(
     r"(?i)^\W*(?:detail|list|state|note|write|provide|include|document|give|add|enter|identify"
@@ -79,6 +83,7 @@ _TO_THE_AUTHOR = re.compile(
 )
 _EXAMPLE = re.compile(r"(?i)\W*(?:example|e\.g|sample)\b")
 _PARTICULAR = re.compile(r"\d\d|`|\w[=_]\w|\b[A-Z]?[a-z]+[A-Z]\w+")
+_PAST_TENSE = re.compile(r"\b(?:was|were|had|did|ran|went|broke|took|made)\b|ed\b")
 _NO_TITLE = re.compile(
     r"(?i)\b(?:incident|outage|post\W?mortem|report|title|review|notes|write\W?up|template|rca"
     r"|runbook|blameless|name|date|of|the)\b|\[[^\]]*\]|\{[^}]*\}|<[^>]*>"
@@ -160,7 +165,8 @@ def _is_prompt(passage: str, is_step: bool) -> bool:
         return share == 1
     if _SLOT.search(text) or _TO_THE_AUTHOR.search(text) or passage.startswith(">"):
         return share > _MOST
-    return share >= _NEARLY_ALL and not re.search(r"\b(?:was|were)\b|ed\b", text)
+    is_vague = share > (_MOST if len(text.split()) >= _WORDS_IN_A_SENTENCE else _NEARLY_ALL)
+    return is_vague and not _PAST_TENSE.search(text)
 
 
 def _has_no_answer(line: str) -> bool:

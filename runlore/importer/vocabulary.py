@@ -30,7 +30,7 @@ STARTED, DETECTED, DATED, CLOCK, ENDED = "started", "detected", "dated", "clock"
 SERVICE, NAMESPACE, RESOURCE, TAGS, ZONE = "service", "namespace", "resource", "tags", "zone"
 TIMES = (STARTED, DETECTED, DATED, ENDED)
 
-# Each ends with German, French, Spanish, Portuguese, Italian, Dutch, Russian, Japanese and Chinese.
+# Patterns for the whole of a label, as `words_of` spells it. English comes first in each.
 _SECTIONS = {
     CAUSE: r"(root ?|underlying |direct )?causes?( analysis| identification)?|rca|what caused"
     r"|why( did)?( happen(ed|s)?| broke| break| failed| fail)?|underlying (issue|problem)"
@@ -59,8 +59,8 @@ _SECTIONS = {
     r"|descripción|impacto|sommario|samenvatting|описание|概要|影響|概述",
     TIMELINE: r"time ?line( events)?|chronolog\w+|(chain|sequence) events|zeitlicher ablauf"
     r"|cronolog[ií]a|хронология|タイムライン|时间线",
-    LESSONS: r"lessons?( learn\w+)?|learnings?|takeaways?|retrospective|where (did )?(got|get) lucky"
-    r"|what (went|worked) (well|badly|poorly)",
+    LESSONS: r"lessons?( learn\w+)?|learnings?|takeaways?|retrospective"
+    r"|where (did )?g[oe]t lucky|what (went|worked) (well|badly|poorly)",
     DISCUSSION: r"(work )?(comments?|notes?|updates|discussion)( body)?",
     OTHER_INCIDENTS: r"(related|previous|similar|past)( incidents| outages| issues)?|recurrence",
     ASIDE: r"contribut\w+ \w+( analysis)?|triggers?|background|context|detection|response|lead ?up"

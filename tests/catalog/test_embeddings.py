@@ -252,6 +252,13 @@ async def test_a_model_may_confirm_such_an_entry_by_live_evidence(lore, model, s
     assert (report["source"], report["entry"]) == ("checked_recall", "sessions.md")
 
 
+async def test_an_import_that_lacks_its_fix_is_related_and_no_candidate(lore, model, server):
+    write(lore, "sessions.md", SESSIONS, type="Concept", generated={"by": "runlore-import/1"})
+    model.otherwise = scripted.by_stage(pick=scripted.pick("sessions.md", "E1"))
+    assert (await lore.meet(World.crashing()))["related"] == ["sessions.md"]
+    assert not any(scripted.PICK in request.tools for request in model.requests)
+
+
 async def test_an_alert_alone_makes_an_entry_related_and_no_candidate(lore, model, server):
     model.otherwise = scripted.by_stage(pick=scripted.pick("disk.md", "E1"))
     world = World()

@@ -9,8 +9,11 @@ import sys
 
 import pytest
 
+from runlore.db.schema import from_json
 from runlore.importer import inputs
-from tests.support.daemon import run
+from runlore.incidents.reports import Report
+from runlore.notify.verdict_cards import verdict_card
+from tests.support.daemon import run, run_json
 from tests.support.imports import SAMPLES
 from tests.support.model.scripted import findings, review
 from tests.support.world import SLOTS, World
@@ -112,3 +115,20 @@ async def test_an_imported_concept_is_related_when_it_fits_and_otherwise_unseen(
     assert (report["source"], report["related"]) == ("investigation", [ours.path])
     assert "Gateway resets" not in model.requests[0].text
     assert report["passages"] == [{"entry": ours.path, "title": "Crashes", "text": f"`{SLOTS}`"}]
+
+
+async def test_an_unmarked_cause_is_quoted_wherever_its_report_is_related(imports, lore):
+    passage = f"The root cause was a pool of 50, so pods logged {SLOTS}."
+    text = f"# Orders outage\n\nSix of us met on Monday.\n\n{passage}\n\nThanks go to the DBAs."
+    imports.out = lore.kb
+    await asyncio.to_thread(imports.one, imports.file("a.md", text))
+    report = await lore.meet(World.crashing())
+    assert (report["source"], report["entry"]) == ("triage", None)
+    assert [each["text"] for each in report["passages"]] == [passage]
+    assert passage in str(verdict_card(from_json(Report, report), lambda _: None))
+
+    places = ("--kb", lore.kb, "--state", lore.state)
+    shown = await asyncio.to_thread(run, "incidents", report["incident"], *places)
+    assert passage in " ".join(shown.stdout.split())
+    (answer,) = await asyncio.to_thread(run_json, "ask", "what of the outage of pool?", *places)
+    assert f'No cause or fix was extracted. Its document says: "{passage}"' in str(answer)

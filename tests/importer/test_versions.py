@@ -158,6 +158,10 @@ def test_a_proposal_from_a_fresh_folder_updates_the_releases_entries(imports, lo
     after = entries_in(lore.kb)
     assert identities(after) == identities(before)
     assert sum("## Document" in entry.body for entry in after.values()) == 4
+    *_, offered = run_json(
+        "kb", "import", *ITS_INPUTS, "--pr", "--kb", lore.kb, "--out", imports.out
+    )
+    assert offered["state"] is None
 
 
 def test_proposals_keep_namesakes_apart_and_update_only_an_unedited_entry(imports, lore):
