@@ -62,6 +62,7 @@ def read_prose(
     """
     text = _COMMENT.sub(lambda found: "" if found[2] else found[0], text)
     text = text.replace("\N{NO-BREAK SPACE}", " ")  # as wikis and word processors leave
+    text = "\n".join(line.rstrip() for line in text.split("\n"))
     text = _TILDE_UNDERLINE.sub(lambda m: f"{m[1]}\n---" if len(m[1]) == len(m[2]) else m[0], text)
     _Outline(document, _Section(0, heading, meaning)).read(text)
 

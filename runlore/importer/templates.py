@@ -95,7 +95,7 @@ def answer_in(text: str, *, are_steps: bool = False) -> str:
 
     `are_steps` says that it gives orders, as a runbook does, so an order is no sign of a prompt.
     """
-    kept = []
+    kept: list[str] = []
     for passage in passages_of(text):
         if _EXAMPLE.match(passage) and not (are_steps and any(kept)):
             break  # nothing says where an example ends

@@ -5,6 +5,7 @@ they mark nothing.
 """
 
 import re
+import unicodedata
 from functools import lru_cache
 
 from runlore.catalog.markdown import (
@@ -108,7 +109,8 @@ def words_of(label: str) -> str:
 
     `2. 🔥 Root-Cause(s)`, `rootCause` and `Custom field (Root cause)` all give `root cause`.
     """
-    label = re.sub(r"(?i)^custom ?field\W*\((.*)\)$", r"\1", label[:120].strip())
+    label = unicodedata.normalize("NFC", label[:120].strip())
+    label = re.sub(r"(?i)^custom ?field\W*\((.*)\)$", r"\1", label)
     label = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{3})(?=[A-Z])", " ", label).lower()
     label = re.sub(r"\(.*?\)|['\u2019]|/s\b|(?<!\w):\w+:|^\W*[ivx]{1,4}[.)] ", "", label)
     return " ".join(_FILLER.sub(" ", " ".join(re.findall(r"[^\W\d_]+", label))).split())
