@@ -21,6 +21,7 @@ from runlore.config.settings import (
     MIB,
     CatalogSettings,
     Kubernetes,
+    ModelSettings,
     RateLimit,
     Settings,
 )

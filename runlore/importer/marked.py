@@ -1,6 +1,6 @@
 """Takes from a document the sections that its structure marks: its cause, its fix and the others.
 
-No sentence is judged by its wording. A wrong cause in the catalog is worse than none, so a mark
+No sentence is taken for its wording. A wrong cause in the catalog is worse than none, so a mark
 that is unclear gives nothing.
 """
 
@@ -28,6 +28,7 @@ _LONGEST_COPIED = 20_000
 
 _RUNBOOK = re.compile(r"(?i)run-? ?books?|play-? ?books?|\bsop\b|^how to\b|troubleshooting")
 _REPORT = re.compile(r"(?i)post-? ?mortem|incident (?:report|review)|\brca\b|retrospective")
+_LIST_OR_CODE = re.compile(r"(?m)^(?:\d+\. |- |```)")
 # Follow-up actions: an open task, a table of tasks, or a plan as the very first words.
 _TASKS = re.compile(
     r"(?im)^[ \t]*(?:[-*+] \[ ?\]|☐)|^\|.*\b(?:owner|due|assignee)\b.*\|$"
@@ -56,11 +57,10 @@ def extract(document: Document) -> Extract:
     is_runbook = _is_runbook(document)
 
     def copied(meaning: str) -> str:
-        texts = (part.text for part in document.having(meaning) if len(part.text) < _LONGEST_COPIED)
         are_steps = is_runbook or meaning in (PREVENTION, UNRESOLVED)
-        return "\n\n".join(
-            filter(None, (templates.answer_in(t, are_steps=are_steps) for t in texts))
-        )
+        parts = (part for part in document.having(meaning) if len(part.text) < _LONGEST_COPIED)
+        answers = (templates.answer_in(part.text, are_steps=are_steps) for part in parts)
+        return "\n\n".join(filter(None, answers))
 
     if is_runbook:
         cause = _answer(document.having(CAUSE, POSSIBLE_CAUSES), are_steps=True)
@@ -82,9 +82,7 @@ def extract(document: Document) -> Extract:
     }
     needed = [CAUSE, RESOLUTION]
     if is_runbook:
-        has_steps = sections[INVESTIGATE] or re.search(
-            r"(?m)^(\d+\. |- |```)", document.text_of(None)
-        )
+        has_steps = sections[INVESTIGATE] or _LIST_OR_CODE.search(document.text_of(None))
         needed = [RESOLUTION] if document.having(RESOLUTION, STEPS) or not has_steps else []
     return Extract(is_runbook, sections, [name for name in needed if not sections[name]])
 
@@ -109,7 +107,7 @@ def _answer(parts: list[Part], *, are_steps: bool = False) -> str:
     """Return what these sections say, or nothing if they give no answer or rival ones.
 
     A heading goes before a label. A report that has one of them twice, with different texts, is
-    about several incidents or corrects itself.
+    about several incidents or corrects itself. A runbook may repeat a heading.
     """
     headed = [part for part in parts if not part.is_labelled]
     answers: dict[str, str] = {}

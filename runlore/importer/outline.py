@@ -37,7 +37,7 @@ _LABELLED = re.compile(
 )
 # In pasted output, these are the start of an error, which must stay whole.
 _ERROR_LABEL = re.compile(r"(?i)\W*(?:caused by|errors?|details?|text|body|notes?)\W*")
-_ONE_ROW = re.compile(r"(?m)^(\|.*\|.*\|.*\|.*)\n\|[ :|-]+\n(\|.*)$(?!\n\|)")
+_ONE_ROW = re.compile(r"(?m)^((?:\|[^|\n]*+){4,}+)\n\|[ :|-]+\n(\|.*)$(?!\n\|)")
 _COMMENT = re.compile(r"(?s)(?m:^[ \t]*(```|~~~).*?^[ \t]*\1)|`[^`\n]+`|(<!--.*?(?:-->|\Z))")
 
 

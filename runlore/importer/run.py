@@ -104,9 +104,8 @@ class Importer:
         # folder would give a second fingerprint.
         elsewhere = (e for e in self.merged if e.fingerprint not in self.destination.fingerprints)
         for each in map(ImportedEntry.of, elsewhere):
-            if each.is_outdated or (
-                each.content and each.entry.fingerprint != digest(each.content)
-            ):
+            is_rewritten = each.content and each.entry.fingerprint != digest(each.content)
+            if each.is_outdated or is_rewritten:
                 known.append(each)
         documents = [(each, each.read) for each in inputs if isinstance(each.read, Document)]
         contents = {_content_digest(document) for _, document in documents}

@@ -67,10 +67,12 @@ _NOT_KNOWN = re.compile(
 )
 _REFERENCE = re.compile(r"\[[^\]]*\]\([^)]*\)|https?://\S+|\b[A-Z]+-\d+\b")
 
+# A blank to fill in: `{name}`, `<name>`, `[name]`, `$NAME`, `____` or `YYYY`.
 _SLOT = re.compile(
     r"\{\{?[\w ,.:]+\}|<[\w ,.]+>|\[(?!REDACTED)[^\W\d][\w ,./]{2,}\](?![(\[:])|\$[A-Z_]{3,}|_{3,}"
     r"|\b(?:XXX+|NNN+|YYYY|HH:MM|[Ll]orem ipsum)\b"
 )
+# A whole passage in italics or in brackets.
 _SET_APART = re.compile(r"([*_])(?!\1).*\1[.?]?|\(.*\)|\[[^\]]*\]|<[^>]*>|\{.*\}")
 _ORDER_TO_WRITE = re.compile(
     r"(?i)\W*(?:(?:please|briefly) )?(?:describe|summari[sz]e|explain|outline|walk (?:us )?through"
@@ -81,7 +83,8 @@ _TO_THE_AUTHOR = re.compile(
     r"|record|say) (?:an?|the|all|any|each|wh\w+|how|in)\b|^(?:what|how|why|who)\b"
     r"|\b(?:you|your|here|this section|sentences|blam\w+)\b"
 )
-_EXAMPLE = re.compile(r"(?i)\W*(?:example|e\.g|sample)\b")
+_EXAMPLE = re.compile(r"(?i)\W*(?:e\.g\.|(?:example|sample)s?[*_]*(?::|$))")
+# A number, a command or an identifier.
 _PARTICULAR = re.compile(r"\d\d|`|\w[=_]\w|\b[A-Z]?[a-z]+[A-Z]\w+")
 _PAST_TENSE = re.compile(r"\b(?:was|were|had|did|ran|went|broke|took|made)\b|ed\b")
 _NO_TITLE = re.compile(
@@ -133,18 +136,20 @@ def is_untitled(title: str) -> bool:
 def is_blank(document: Document) -> bool:
     """Return whether a document is a template that nobody has filled in.
 
-    It has headings, neither its title nor its text is about anything in particular, and no date.
+    It has headings, and neither its title nor its text is about anything in particular.
     """
     title = document.title or document.fact(TITLE)
-    is_anonymous = is_untitled(title) or is_placeholder(title) or _generic_share(title) > _MOST
+    is_anonymous = is_untitled(title) or _generic_share(_SLOT.sub("", title)) >= _MOST
     is_form = sum(1 for part in document.parts if part.heading and part.meaning) > 1
     if document.key or not (is_anonymous and is_form):
+        return False
+    if _generic_share(_REFERENCE.sub("", document.text)) < _MOST:
         return False
     texts = [part.text for part in document.parts if part.heading and not is_row(part.text)]
     answers = [answer_in(text) for text in texts]
     prose = "\n".join(line for line in "\n".join(answers).split("\n") if not is_row(line))
     is_particular = document.occurred_at or _PARTICULAR.search(prose)
-    if is_placeholder(title) and title and not is_particular:
+    if _SLOT.search(title) and not is_particular:
         return True
     has_prompts = any(text and not answer for text, answer in zip(texts, answers, strict=True))
     return _generic_share(prose) > (_MOST if has_prompts and not is_particular else _NEARLY_ALL)

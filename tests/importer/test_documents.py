@@ -129,6 +129,12 @@ def test_a_table_with_its_labels_on_top_gives_facts_too(imports):
     assert (entry.tags, imports.times(entry)[0]) == (("Search",), "2025-01-09")
 
 
+def test_a_very_wide_row_trailing_spaces_and_decomposed_accents_change_nothing(imports):
+    text = f"# Ausfall\n{'|a' * 5000}\n\nUrsache  \nPlatte voll.  \nDank  \nAn alle.\n"
+    entry = imports.one(imports.file("a.txt", text + "\nLo\u0308sung\nPlatte getauscht."))
+    assert (entry.cause, steps(entry)) == ("Platte voll.", ["Platte getauscht."])
+
+
 def test_a_bold_answer_is_no_heading(imports):
     text = "# Index is down\n## Cause\n\n**Disk full**\n\n## Fix\n\n**Pruned snapshots**\n"
     entry = imports.one(imports.file("a.md", text))
@@ -180,6 +186,17 @@ def test_a_blank_template_gives_no_entry_or_at_least_no_cause_or_fix(imports):
         12,
         [("Learning review", "", ())],
     )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# [SEV2] Cart down\n## Cause\nDisk full.\n## Fix\nPruned it.",
+        "# Report\n## Summary\n## Timeline\n| 10:00 | Redis evicted carts until memory doubled |",
+    ],
+)
+def test_a_sparse_report_is_no_blank_template(imports, text):
+    assert len(imports.entries(imports.file("a.md", text))) == 1
 
 
 def test_a_half_filled_template_gives_only_what_was_filled_in(imports):
