@@ -63,11 +63,11 @@ def verdict_card(report: Report, link: Linker) -> Card:
         ("Also", _second_cause(verdict)),
         ("Not known", lines_of(_unknowns(verdict))),
         ("This has happened before (not proved now)", _lead_lines(verdict, link)),
-        (PASSAGES_HEADING, _passage_lines(verdict, link)),
         ("What changed", lines_of([verdict.what_changed])),
         ("Next steps", _step_lines(verdict)),
         ("Do not try", lines_of(map(_dead_end, verdict.do_not_try))),
         no_section if runbook_leads(verdict) else runbook,
+        (PASSAGES_HEADING, _passage_lines(verdict, link)),
         ("Links", [CardLine(one_line(to.title, _NAME_BYTES), to.url) for to in links_in(verdict)]),
     )
     footer = [CardLine(_status_line(report)), *_source_lines(report, link)]

@@ -7,17 +7,7 @@ from runlore.evidence.model import Evidence
 from runlore.incidents.reports import Report
 from runlore.llm.types import Usage
 from runlore.notify.verdict_cards import details_card, verdict_card
-from runlore.verdict import (
-    Call,
-    Cause,
-    DeadEnd,
-    LookAlike,
-    Passage,
-    Source,
-    Step,
-    TrackRecord,
-    Verdict,
-)
+from runlore.verdict import Call, Cause, DeadEnd, LookAlike, Source, Step, TrackRecord, Verdict
 from tests.support.world import SLOTS
 
 ENTRY = "incidents/orders-api-pool-1a2b3c4d.md"
@@ -85,7 +75,6 @@ def largest(filler):
         do_not_try=tuple(DeadEnd(step, ENTRY) for step in several("Dead end")),
         look_alikes=tuple(LookAlike(ENTRY, why) for why in several("Look-alike")),
         related=several("related"),
-        passages=tuple(Passage(ENTRY, title, text("Passage")) for title in several("Report")[:3]),
         data_gaps=several("Gap"),
         open_questions=several("Question"),
         prevention=several("Measure"),
