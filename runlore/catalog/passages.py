@@ -41,7 +41,9 @@ def best_passage(entry: Entry, query: str) -> str:
     words = {piece: set(tokenize(piece)) for piece in pieces if entry.title != piece}
     holders = Counter(word for held in words.values() for word in held)
     summary = f"{entry.symptom} {entry.cause}".replace("**", "")
-    wanted, always = set(tokenize(query)), set(tokenize(_ALWAYS_ASKED))
+    # The title is shown beside the passage, so one that repeats it adds nothing.
+    wanted = set(tokenize(query)) - set(tokenize(entry.title))
+    always = set(tokenize(_ALWAYS_ASKED))
 
     def rank(piece: str) -> tuple[bool, float]:
         shared = words[piece] & wanted

@@ -21,7 +21,6 @@ from runlore.config.settings import (
     MIB,
     CatalogSettings,
     Kubernetes,
-    ModelSettings,
     RateLimit,
     Settings,
 )
