@@ -104,13 +104,13 @@ def _investigator(
     metrics.expect_provider(wanted.provider)  # so that having no model shows as no cost
     if not wanted.model:
         return None, "No model is set."
-    from runlore.llm.client import OpenAICompatible
+    from runlore.llm.client import ModelClient
 
     try:
-        model = verifier = OpenAICompatible(wanted, metrics)
+        model = verifier = ModelClient(wanted, metrics)
         stack.push_async_callback(model.close)
         if wanted.verify:
-            verifier = OpenAICompatible(wanted.verifier, metrics)
+            verifier = ModelClient(wanted.verifier, metrics, section="model.verify")
             stack.push_async_callback(verifier.close)
     except InputError as error:
         log.warning("the model is off", reason=str(error))

@@ -94,11 +94,11 @@ def _open_quoter(settings: "Settings", stack: AsyncExitStack) -> "Quoter | None"
     if not settings.model.model:
         return None
     from runlore.importer.quoted import Quoter
-    from runlore.llm.client import OpenAICompatible
+    from runlore.llm.client import ModelClient
     from runlore.runtime.metrics import Metrics
 
     try:
-        model = OpenAICompatible(settings.model, Metrics())
+        model = ModelClient(settings.model, Metrics())
     except InputError as error:
         _warn(f"The model is off, so everything is read without it: {error}")
         return None

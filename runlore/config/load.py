@@ -36,7 +36,8 @@ def load_settings(
         warnings = drop_legacy_keys(tree)
         for key, value in (overrides or {}).items():
             _set_key(tree, key.split("."), value)
-        return Settings.model_validate(tree), warnings
+        settings = Settings.model_validate(tree)
+        return settings, [*warnings, *_warn_of_ineffective(settings)]
     except ValidationError as error:
         problems = "\n".join(f"{file or 'options'}: {_explain(item)}" for item in error.errors())
         raise InputError(problems) from None
@@ -48,6 +49,17 @@ def state_dir(settings: Settings) -> Path:
     """Return the folder that holds the SQLite database and the copies of repositories."""
     home = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
     return settings.database.dir or Path(home) / "runlore"
+
+
+def _warn_of_ineffective(settings: Settings) -> list[str]:
+    """Return a warning for each setting that does nothing because another is missing."""
+    has_limit = settings.investigation.max_cost_per_investigation > 0
+    if has_limit and settings.model.model and not settings.model.pricing.is_stated:
+        return [
+            "investigation.max_cost_per_investigation limits nothing without model.pricing; "
+            "set the prices, or remove the limit"
+        ]
+    return []
 
 
 def _read_tree(file: Path) -> dict[str, Any]:

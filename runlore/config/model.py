@@ -37,7 +37,7 @@ class Endpoint(Section):
     """The URL of any OpenAI-compatible server, or of an Azure resource or a Bedrock endpoint."""
     api: Annotated[Literal["native", "chat"], AnyCase] | None = None
     """`native` for the provider's own API, or `chat` for Chat Completions. The default is `native`,
-    but `chat` with a `base_url` unless the provider is `azure` or `bedrock`."""
+    but `chat` where `base_url` is not the provider's own."""
     region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
     """The AWS region, which `bedrock` needs."""
     model: str | None = None

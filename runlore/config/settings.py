@@ -5,9 +5,9 @@ the modules beside this one.
 """
 
 from datetime import time, timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from runlore.config.chat import Matrix, Route, Slack
 from runlore.config.features import Actions, PreflightSettings
@@ -128,7 +128,8 @@ class Investigation(Section):
     step would leave no room for them and for the verify pass."""
     max_cost_per_investigation: NonNegativeFloat = 0
     """The most US dollars for one investigation, or 0 for no limit. It acts like the limit on
-    tokens, from the second request on. It needs `model.pricing`."""
+    tokens, from the second request on. It needs `model.pricing`, and every command warns if that
+    is missing."""
     pod_log_namespaces: Names = ()
     """The only namespaces besides the subject's in which logs are read, and the model's tools read
     anything. `*` stands for any text. By default they are those that the subject's calls reach."""
@@ -324,14 +325,3 @@ class Settings(Section):
     """Further tools for the model. See docs/connect/network-cloud-mcp.md."""
     actions: Actions = Actions()
     """Fixes that RunLore applies once a person approves them. See docs/use/fixes.md."""
-
-    @model_validator(mode="after")
-    def _check_cost_limit_has_prices(self) -> Self:
-        is_limited = self.model.model and self.investigation.max_cost_per_investigation
-        has_prices = self.model.pricing.is_stated and self.model.verifier.pricing.is_stated
-        if is_limited and not has_prices:
-            raise ValueError(
-                "investigation.max_cost_per_investigation needs prices; set input_usd_per_mtok and "
-                "output_usd_per_mtok in model.pricing, or remove the limit"
-            )
-        return self

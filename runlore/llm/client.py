@@ -14,9 +14,9 @@ import stamina
 import structlog
 
 from runlore.config.model import Endpoint, Pricing
-from runlore.llm.apis import ApiName, api_of, open_api, url_of
+from runlore.llm.apis import NATIVE_APIS, ApiName, api_of, open_api, url_of
 from runlore.llm.apis.base import Api, Body, Completion, Prompt
-from runlore.llm.fallbacks import NAMED, Fallback, Fallbacks, apply, forms_from, named_in
+from runlore.llm.fallbacks import LASTING, Fallback, Fallbacks, apply, forms_from, named_in
 from runlore.llm.refusals import ModelRefusedError, Refusal, RefusalKind
 from runlore.llm.remedies import explain
 from runlore.llm.server import ModelServer, Timeouts, UnreachableError
@@ -132,7 +132,7 @@ class ModelClient:
     async def _send_in_any_form(self, prompt: Prompt) -> Completion:
         """Send a prompt in one form after another until the server accepts it."""
         if self._clock() >= self._fallbacks_until:
-            self.fallbacks &= NAMED
+            self.fallbacks &= LASTING
         known = self.fallbacks
         forms, followed = forms_from(known), known
         refused: list[tuple[Api, Body]] = []
@@ -154,6 +154,8 @@ class ModelClient:
                 if named:
                     followed |= named
                     forms = forms_from(form | named) + forms
+                elif len(errors) == 1 and self._may_be_native_only(error.refusal):
+                    forms += forms_from(form | {Fallback.NATIVE})
                 continue
             if form != known:
                 self._remember(form, prompt, errors[0].refusal)
@@ -163,9 +165,15 @@ class ModelClient:
         unexplained = [error for error in errors if not named_in(error.refusal) & tried]
         raise (unexplained or errors)[-1]
 
+    def _may_be_native_only(self, refusal: Refusal) -> bool:
+        """Return whether `base_url` may be a proxy that has only the named provider's own API."""
+        endpoint = self._endpoint
+        is_open_choice = endpoint.api is None and endpoint.provider in ("anthropic", "gemini")
+        return is_open_choice and refusal.kind is RefusalKind.ADDRESS
+
     def _remember(self, form: Fallbacks, prompt: Prompt, refusal: Refusal) -> None:
         """Start from this form for a while, less any omission that changed nothing."""
-        kept = self.fallbacks | NAMED
+        kept = self.fallbacks | LASTING
         self.fallbacks = frozenset(
             each for each in form if each in kept or apply(frozenset({each}), prompt) != prompt
         )
@@ -180,6 +188,8 @@ class ModelClient:
         name = api_of(self._endpoint)
         if name == "chat" and Fallback.RESPONSES in form and not self._endpoint.api:
             name = "responses"
+        if Fallback.NATIVE in form:
+            name = NATIVE_APIS[self._endpoint.provider]
         async with self._opening:
             if name not in self._apis:
                 api = await asyncio.to_thread(open_api, name, self._endpoint, self._server)
@@ -215,9 +225,6 @@ class ModelClient:
             self._cooling_until = self._clock() + COOL_OFF_SECONDS
             self._cooling_reason = message
         return ModelError(message)
-
-
-OpenAICompatible = ModelClient
 
 
 def _may_be_about_the_form(refusal: Refusal) -> bool:

@@ -27,12 +27,15 @@ class Fallback(StrEnum):
     # they are tried only when a refusal names them.
     COMPLETION_CAP = "max_completion_tokens"
     RESPONSES = "/responses"
+    # For a proxy that has no route for Chat Completions.
+    NATIVE = "the provider's own API"
 
 
 Fallbacks = frozenset[Fallback]
 
-# What a server asks for by name is no passing fault, and a conversation cannot go back on it.
-NAMED = frozenset({Fallback.COMPLETION_CAP, Fallback.RESPONSES})
+_NAMED = frozenset({Fallback.COMPLETION_CAP, Fallback.RESPONSES})
+# These answer no passing fault, and a conversation cannot go back on them.
+LASTING = _NAMED | {Fallback.NATIVE}
 _OMISSIONS = (Fallback.NO_FORCED_CALL, Fallback.NO_EFFORT, Fallback.LOW_CAP, Fallback.NO_CARRY_OVER)
 
 
@@ -44,7 +47,7 @@ def forms_from(start: Fallbacks) -> list[Fallbacks]:
 
 def named_in(refusal: Refusal) -> Fallbacks:
     """Return the fallbacks that a refusal asks for by name."""
-    return frozenset(fallback for fallback in NAMED if fallback.value in refusal.message)
+    return frozenset(fallback for fallback in _NAMED if fallback.value in refusal.message)
 
 
 def apply(fallbacks: Fallbacks, prompt: Prompt) -> Prompt:

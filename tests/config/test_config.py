@@ -128,9 +128,8 @@ def test_the_forges_repository_is_sought_on_the_forges_own_host(load, forge, hos
 
 def test_a_cost_limit_needs_prices():
     limited = {"model.model": "any", "investigation.max_cost_per_investigation": 0.5}
-    for name in ("input", "output"):
-        with pytest.raises(InputError, match=r"needs prices; set .* in model\.pricing"):
-            load_settings(None, limited)
-        limited[f"model.pricing.{name}_usd_per_mtok"] = 3
-    settings, warnings = load_settings(None, limited)
+    _, (warning,) = load_settings(None, limited)
+    assert "limits nothing without model.pricing" in warning
+    prices = {"input_usd_per_mtok": 3, "output_usd_per_mtok": 15}
+    settings, warnings = load_settings(None, limited | {"model.pricing": prices})
     assert (settings.investigation.max_cost_per_investigation, warnings) == (0.5, [])

@@ -6,6 +6,7 @@ only the one that is used, and is called in a thread.
 
 from importlib import import_module
 from typing import Literal
+from urllib.parse import urlsplit
 
 from runlore.config.model import Endpoint
 from runlore.llm.apis.base import Api
@@ -14,7 +15,7 @@ from runlore.util.errors import ModelError
 
 ApiName = Literal["chat", "responses", "anthropic", "gemini", "bedrock"]
 
-_NATIVE_APIS: dict[str, ApiName] = {
+NATIVE_APIS: dict[str, ApiName] = {
     "openai": "responses",
     "azure": "responses",
     "anthropic": "anthropic",
@@ -32,9 +33,11 @@ _URLS = {
 
 def api_of(endpoint: Endpoint) -> ApiName:
     """Return the API that the settings ask for."""
-    has_own_server = endpoint.base_url and endpoint.provider not in ("azure", "bedrock")
-    wanted = endpoint.api or ("chat" if has_own_server else "native")
-    return "chat" if wanted == "chat" else _NATIVE_APIS[endpoint.provider]
+    is_providers = endpoint.provider in ("azure", "bedrock") or (
+        urlsplit(url_of(endpoint)).netloc == urlsplit(_URLS[endpoint.provider]).netloc
+    )
+    wanted = endpoint.api or ("native" if is_providers else "chat")
+    return "chat" if wanted == "chat" else NATIVE_APIS[endpoint.provider]
 
 
 def url_of(endpoint: Endpoint) -> str:

@@ -46,6 +46,8 @@ SERVERS = NATIVE | {
     "azure portal": (providers.Azure, f"/openai/deployments/sre/chat/completions{DATED}", {}),
     "azure responses": (providers.Azure, f"/openai/responses{DATED}", {"model": "sre"}),
     "anthropic with a base_url": (providers.Compatible, "/v1", {"provider": "anthropic"}),
+    "anthropic behind a proxy": (providers.Anthropic, "", {"provider": "anthropic"}),
+    "gemini behind a proxy": (providers.Gemini, "", {"provider": "gemini"}),
     "gemini with a base_url": (providers.GeminiCompatible, "/v1", {"provider": "gemini"}),
 }
 
@@ -313,6 +315,7 @@ async def test_bedrock_without_boto3_names_the_extra(serve, connect, monkeypatch
 def test_a_provider_alone_means_its_own_server_and_api(provider, api, host):
     endpoint = Endpoint(provider=provider, region="eu-west-3")
     assert (api_of(endpoint), url_of(endpoint).split("/")[2]) == (api, host)
+    assert api_of(Endpoint(provider=provider, base_url=f"https://{host}/v1")) == api
 
 
 @pytest.mark.parametrize(("provider", "setting"), [("azure", "base_url"), ("bedrock", "region")])
