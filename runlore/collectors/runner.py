@@ -69,6 +69,7 @@ class Collectors:
         try:
             await cluster_task
             note_alerts(builder)
+            builder.mark_cluster_done()
             asked = None
             while running:
                 _, unfinished = await asyncio.wait(running, timeout=_GRACE_SECONDS)

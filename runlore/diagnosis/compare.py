@@ -89,7 +89,8 @@ class Comparer:
         known = await self.workflow.memory.recall(observation, case.contested_identities)
         remembering = await side(known, began)
         blank = None
-        if known.served or known.strong or known.related or known.look_alikes or known.standing:
+        entries = (*known.strong, *known.related, *known.standing, *known.lead_entries)
+        if known.served or known.look_alikes or known.runbook or entries:
             blank = await side(Recollection(), time.monotonic())
         return Comparison(remembering, blank, observation.at)
 

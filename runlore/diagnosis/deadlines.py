@@ -80,10 +80,9 @@ class Deadlines:
             return
         incident, remaining = incidents.get(connection, job.incident_id), [own]
         for child, seen in children:
-            has_own_fault = seen.is_unhealthy and seen.root not in (
-                own.root or own.subject,
-                own.subject,
-            )
+            traced_to = {seen.root, seen.culprit} - {None}
+            shares_root = not traced_to.isdisjoint((own.root, own.culprit, own.subject))
+            has_own_fault = seen.is_unhealthy and not shares_root
             if has_own_fault and incident.status is Status.FIRING:
                 merging.detach(connection, context, incident, child)
             else:

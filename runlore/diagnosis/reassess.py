@@ -16,6 +16,7 @@ from runlore.incidents import store as incidents
 from runlore.incidents.answers import Answer, Case
 from runlore.incidents.ledger import EventType, LedgerEvent
 from runlore.incidents.model import Incident
+from runlore.recall.matching import lasting_text
 from runlore.recall.ranking import Recollection
 from runlore.runtime.context import Context
 from runlore.util.masking import mask
@@ -147,7 +148,7 @@ def _causes(observation: Observation) -> set[tuple[str, str]]:
         if has_words and root.certainty is not Certainty.SYMPTOM:
             return {(root.object.resource, mask(" ".join(root.keys) or root.says))}
         if root.is_from_log_lines:
-            return {(root.object.resource, mask(key)) for key in root.keys}
+            return {(root.object.resource, lasting_text(mask(key))) for key in root.keys}
         if root.type is FindingType.BROKEN:
             return _faults(s for s in observation.signals if s.owner == root.object)
     return _faults(observation.own_signals)
@@ -156,4 +157,7 @@ def _causes(observation: Observation) -> set[tuple[str, str]]:
 def _faults(signals: Iterable[Signal]) -> set[tuple[str, str]]:
     own = [s for s in signals if s.is_cause and not s.points_to]
     fatal = [signal for signal in own if signal.weight is Weight.FATAL]
-    return {(s.owner.resource, s.fault or " ".join(s.keys) or s.text) for s in fatal or own}
+    return {
+        (s.owner.resource, s.fault or " ".join(s.keys) or lasting_text(s.text))
+        for s in fatal or own
+    }

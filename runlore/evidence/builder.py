@@ -8,6 +8,7 @@ Ids are given last, in order of rank, so E1 is the most informative piece whiche
 fastest.
 """
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -106,7 +107,9 @@ class EvidenceBuilder:
     secrets: KnownSecrets = field(default_factory=KnownSecrets)
     # What each signal was made from. Masking would change a secret too much to find it later.
     _raw_signals: list[tuple[RawSignal, Place]] = field(default_factory=list)
-    _evidence: dict[str, tuple[Evidence, Relation]] = field(default_factory=dict)
+    _evidence: dict[str, tuple[Evidence, Place]] = field(default_factory=dict)
+    # Keys count up. From this one on, the evidence is neither the cluster's nor an alert's.
+    _others_from: float = math.inf
     # Where in `signals` each distinct signal is.
     _positions: dict[tuple[Kind, Ref, str, str], int] = field(default_factory=dict)
     _gaps: dict[str, Gap] = field(default_factory=dict)
@@ -154,7 +157,7 @@ class EvidenceBuilder:
             evidence = Evidence(
                 key, source, str(place.object), self._redact(text, MAX_EVIDENCE_CHARS), at
             )
-            self._evidence[key] = (evidence, place.relation)
+            self._evidence[key] = (evidence, place)
             if curve:
                 self._curves.append(replace(curve, points=thinned(curve.points), evidence=key))
         return key in self._evidence
@@ -189,6 +192,10 @@ class EvidenceBuilder:
                 self.note("graph", place, finding.text + trace, at=finding.since)
             clean = _cleaned_finding(finding, partial(self._redact, limit=_MAX_QUOTE_CHARS * 4))
             self._chain.append(replace(clean, evidence=key))
+
+    def mark_cluster_done(self) -> None:
+        """Keep the evidence so far ahead of any of equal rank that other sources add."""
+        self._others_from = len(self._evidence)
 
     def gap(self, text: str, *blinds: Kind, hides_fault: bool = False) -> None:
         """Record that something could not be read. `Gap` describes the arguments."""
@@ -237,7 +244,8 @@ class EvidenceBuilder:
         )
 
     def _observation(self, signals: list[Signal]) -> Observation:
-        signals = sorted(signals, key=lambda signal: signal.rank)
+        turns = {key: turn for turn, key in enumerate(self._in_steady_order())}
+        signals = sorted(signals, key=lambda signal: (signal.rank, turns[signal.evidence]))
         ranks = {signal.evidence: signal.rank for signal in reversed(signals)}
 
         # The chain comes first, from its root. A link that only crashes has its fatal signals.
@@ -249,10 +257,10 @@ class EvidenceBuilder:
 
         def rank(key: str) -> tuple[bool, bool, int, int]:
             # Evidence that is not abnormal is context: it follows the current signals beside it.
-            is_neighbour = self._evidence[key][1] is Relation.NEIGHBOUR
+            is_neighbour = self._evidence[key][1].relation is Relation.NEIGHBOUR
             return ranks.get(key, (False, is_neighbour, len(Weight), 0))
 
-        order = sorted(self._evidence, key=rank)
+        order = sorted(turns, key=rank)
         ids = {key: f"E{number}" for number, key in enumerate(order[:MAX_EVIDENCE], start=1)}
         gaps = list(self._gaps.values())
         if len(order) > MAX_EVIDENCE:
@@ -283,6 +291,20 @@ class EvidenceBuilder:
             curves=tuple(replace(c, evidence=ids.get(c.evidence, "")) for c in self._curves),
             changes=tuple(replace(c, evidence=ids.get(c.evidence, "")) for c in changes),
         )
+
+    def _in_steady_order(self) -> list[str]:
+        """Return the keys of the evidence in an order that does not depend on timing.
+
+        Sources and objects are read at the same time, but one source notes one object in order.
+        """
+        nearness = {related.ref: n for n, related in enumerate(self.scope.related_objects)}
+
+        def turn(key: str) -> tuple[str, int, Ref]:
+            evidence, place = self._evidence[key]
+            source = evidence.source if int(key) >= self._others_from else ""
+            return source, nearness.get(place.owner, len(nearness)), place.owner
+
+        return sorted(self._evidence, key=turn)
 
     def _add_signal(self, raw_signal: RawSignal, place: Place, evidence: str) -> bool:
         """Add a signal or merge it into its like. Return whether it is new or outranks that."""

@@ -10,6 +10,7 @@ from dataclasses import replace
 from runlore.catalog.entry import Condition, Signature
 from runlore.evidence.model import Observation, Signal
 from runlore.proposals.lessons import Lesson
+from runlore.recall.matching import lasting_text
 from runlore.recall.signatures import Derivation
 from runlore.util.masking import contains, mask
 from runlore.util.redaction import KnownSecrets
@@ -28,7 +29,9 @@ def quote_for(conditions: Sequence[Condition], signal: Signal) -> str:
     words = mask_personal(signal.quote).split()
 
     def shows_them(kept: list[str]) -> bool:
-        return all(contains(mask(" ".join(kept)), condition.text) for condition in conditions)
+        text = mask(" ".join(kept))
+        forms = (text, lasting_text(text))
+        return all(any(contains(form, c.text) for form in forms) for c in conditions)
 
     start, end = 0, len(words)
     if any(condition.text for condition in conditions) and shows_them(words):

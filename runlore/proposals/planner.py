@@ -163,9 +163,8 @@ class Planner:
         """Return the team's lead on this incident whose cause a person has just repeated."""
         by_path = self.memory.catalog.index.by_path
         for entry in filter(None, (by_path.get(lead.entry) for lead in answer.verdict.leads)):
-            is_same = amendments.says(entry.cause, lesson.cause) or amendments.says(
-                lesson.cause, entry.cause
-            )
+            cause = entry.cause or entry.title
+            is_same = amendments.says(cause, lesson.cause) or amendments.says(lesson.cause, cause)
             if is_same and not entry.commons and reach_of(entry, answer.observation) > Reach.CLASS:
                 return entry
         return None

@@ -70,16 +70,16 @@ def plan(
     )
     derivation = excerpts.derivation_for_git(derivation)
     lesson = excerpts.lesson_for_git(lesson, observation)
-    trials = _trials_of(lesson, derivation, observation, learned)
+    reworded = _entry_with_same_signals(derivation, observation, index)
+    # The incidents that taught these had this very cause.
+    own = {entry.identity for entry in (reworded, confirmed) if entry}
+    others = [(identity, precedent) for identity, precedent in learned if identity not in own]
+    trials = _trials_of(lesson, derivation, observation, others)
     if not all(trial.passed for trial in trials):
-        derivation = replace(derivation, signature=None, grounds=())
+        derivation, reworded = replace(derivation, signature=None, grounds=()), None
     identity = drafts.fingerprint_of(lesson, derivation, observation)
     same_fault = index.by_fault.get(identity, [])
-    existing = (
-        _entry_for_cluster(same_fault, observation.cluster)
-        or _entry_with_same_signals(derivation, observation, index)
-        or confirmed
-    )
+    existing = _entry_for_cluster(same_fault, observation.cluster) or reworded or confirmed
     if same_fault and not existing and observation.cluster:
         # The fault is known only for other clusters, so this cluster gets an entry of its own.
         derivation = replace(derivation, clusters=(observation.cluster,))

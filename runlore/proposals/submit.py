@@ -148,6 +148,8 @@ class Submitter:
                 return False
             trusts = await self.memory.trusts([entry])
             return trusts[row.identity].withheld
+        if row.plan and row.plan.re_signs:  # it rules a look-alike out, so a 👎 is its ground
+            return entry is not None
         events = await database.read(ledger.of_incidents, [row.incident_id])
         is_new = row.origin is ProposalOrigin.SIGNATURE or entry is None
         return is_new and row.answer_id not in voted_down(events)

@@ -29,6 +29,12 @@ _BASE64_CHARS = 22
 _WORD_CHARS = 4
 _LEAST_UPPER = 0.2
 _MAX_CLAUSES = 6
+# A request's query, after its URL or path. That of a database's address is a setting, and stays.
+_QUERY = re.compile(
+    r"""((?:\bhttps?:/|(?<![^\s"'(=]))/[^\s"'?]{0,300}\?)[\w.%\[\]<>-]{1,100}="""
+    r"""[^\s"'`)\\]*(?<![:;,.])"""
+)
+_ANY_QUERY = "<query>"
 _WORD = re.compile(r"[\w.-]+")
 
 
@@ -36,6 +42,8 @@ def has_text(text: str, part: str) -> bool:
     """Return whether masked `text` has `part` as whole words, allowing for markers in either."""
     if contains(text, part):
         return True
+    if _ANY_QUERY in part:
+        text = without_queries(text)
     text, part = comparable(text), comparable(part)
     if contains(text, part):
         return True
@@ -53,22 +61,33 @@ def has_text(text: str, part: str) -> bool:
     return all(_is_within(_marked(text), _marked(piece)) for piece in pieces)
 
 
-def without_random_ids(text: str) -> str:
-    """Mask the ids in base64 that `mask` has left, or has cut into words at their hyphens."""
-    return _BASE64.sub(lambda token: "<id>" if _is_random(token[0]) else token[0], text)
+def without_queries(text: str) -> str:
+    """Put a marker in place of each URL's query, which differs from one request to the next."""
+    return _QUERY.sub(rf"\1{_ANY_QUERY}", text)
+
+
+def lasting_text(text: str) -> str:
+    """Return masked text as a derived condition holds it."""
+    return _without_random_ids(without_queries(text))
 
 
 @lru_cache(maxsize=1024)
 def comparable(text: str) -> str:
     """Return masked text with one marker for numbers and ids, since an id may be all digits."""
-    return without_random_ids(text).replace("<id>", "<n>")
+    return _without_random_ids(text).replace("<id>", "<n>")
 
 
 def lasting_middle(signal: Signal) -> list[str]:
     """Return the clauses that were cut out of a long text, and that a condition can hold."""
-    parts = map(without_random_ids, clauses_of(signal.middle))
+    parts = map(lasting_text, clauses_of(signal.middle))
     kept = (part for part in parts if is_informative(part) and mask(part) == part)
-    return [part for part in dict.fromkeys(kept) if not contains(signal.text, part)][:_MAX_CLAUSES]
+    shown = without_queries(signal.text)
+    return [part for part in dict.fromkeys(kept) if not contains(shown, part)][:_MAX_CLAUSES]
+
+
+def _without_random_ids(text: str) -> str:
+    """Mask the ids in base64 that `mask` has left, or has cut into words at their hyphens."""
+    return _BASE64.sub(lambda token: "<id>" if _is_random(token[0]) else token[0], text)
 
 
 def _is_random(token: str) -> bool:

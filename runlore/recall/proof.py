@@ -13,11 +13,12 @@ from runlore.catalog import scope
 from runlore.catalog.entry import ANY, NODE, RESOURCE, SUBJECT, Condition, Entry, Signature
 from runlore.catalog.scope import Reach
 from runlore.catalog.search import tokenize
+from runlore.evidence.chain import FindingType
 from runlore.evidence.logs import keywords
 from runlore.evidence.model import Kind, Observation, Relation, Signal, Weight
 from runlore.kube.refs import KIND_ALIASES, Ref
 from runlore.recall import false_alarms, roots
-from runlore.recall.matching import comparable, has_text, lasting_middle
+from runlore.recall.matching import comparable, has_text, lasting_middle, without_queries
 from runlore.util.text import one_line
 from runlore.verdict import Call, Cause
 
@@ -211,7 +212,9 @@ def _only_a_lead(
 ) -> Objection | None:
     """Object to an entry that other faults would prove as well."""
     root = roots.root_of(observation)
-    if root and not roots.explains_root(matched, root, observation):
+    if root and not (
+        roots.explains_root(matched, root, observation) or _calls_harmless(entry, observation)
+    ):
         shown = observation.signals_of(root)
         found = _cite(shown[0]) if shown else f"{root.object} fails"
         return Objection(LEAD, f"it fits a symptom, but does not explain that {found}")
@@ -229,12 +232,24 @@ def _only_a_lead(
     return None
 
 
+def _calls_harmless(entry: Entry, observation: Observation) -> bool:
+    """Return whether the whole chain is one new error, which this false alarm quotes."""
+    root, *later = observation.chain
+    if entry.call is not Call.NO_ACTION or later or not root.is_from_log_lines:
+        return False
+    return all(has_text(entry.body, line.text) for line in observation.signals_of(root))
+
+
 def _says_more(line: Signal, signature: Signature) -> bool:
     """Return whether a line has words after all that the conditions quote, or in a part cut out."""
-    quoted = [comparable(c.text).casefold() for c in signature.all if c.kind is Kind.LOG]
-    text = comparable(line.text).casefold()
+
+    def plain(text: str) -> str:
+        return comparable(without_queries(text)).casefold()
+
+    quoted = [plain(condition.text) for condition in signature.all if condition.kind is Kind.LOG]
+    text = plain(line.text)
     ends = [text.rfind(part) + len(part) for part in quoted if part in text]
-    unquoted = [part for part in lasting_middle(line) if comparable(part).casefold() not in quoted]
+    unquoted = [part for part in lasting_middle(line) if plain(part) not in quoted]
     return bool(keywords.own_words(text[max(ends, default=len(text)) :]) or unquoted)
 
 
@@ -264,7 +279,8 @@ def _alert_suffices(matched: tuple[Signal, ...], observation: Observation) -> bo
     """Return whether the alerts alone can prove a false alarm: only on a healthy subject."""
     alerts = {signal for signal in observation.signals if signal.kind is Kind.ALERT}
     subject = observation.subject
-    if observation.is_unhealthy or not alerts <= set(matched):
+    fails_requests = any(link.type is FindingType.FAILED_REQUESTS for link in observation.chain)
+    if observation.is_unhealthy or fails_requests or not alerts <= set(matched):
         return False
     shows_in_cluster = subject.is_workload or subject.kind == "Service"
     return observation.checked(Kind.CONTAINER) or not shows_in_cluster

@@ -12,7 +12,7 @@ from enum import IntEnum
 
 from runlore.alerts.targets import target_of
 from runlore.catalog.entry import Condition, Entry
-from runlore.catalog.scope import Reach
+from runlore.catalog.scope import Reach, normalise, reach_in
 from runlore.catalog.search import Index, names_of
 from runlore.evidence.logs.keywords import own_words
 from runlore.evidence.model import Kind, Observation, Relation, Signal
@@ -218,6 +218,8 @@ def is_settled(
     # A change that the entry does not explain puts any recall in doubt.
     if served is None or Kind.CHANGE in pending:
         return False
+    if served.entry.call is Call.NO_ACTION and Kind.LOG in pending:
+        return False  # a log store may have errors that speak against a false alarm
 
     def may_change_the_outcome(proof: Proof) -> bool:
         signature = proof.entry.signature
@@ -314,6 +316,9 @@ def _why_provisional(proof: Proof, observation: Observation) -> str:
     """Return why a model should investigate although this entry is served, or no text."""
     if proof.entry.call is not Call.NO_ACTION and proof.is_wildcard:
         return "The entry names a class of fault, not why it came now."
+    for root in observation.chain[:1]:
+        if root.is_unlinked and not _is_about_subject(proof.entry, observation):
+            return f"The entry is about {root.object}, and nothing ties that to this alert."
     if any(root.is_misfit for root in observation.chain[:1]):
         return ""  # both values are in hand, whatever change set them
     changes = [
@@ -329,10 +334,20 @@ def _why_provisional(proof: Proof, observation: Observation) -> str:
     return ""
 
 
+def _is_about_subject(entry: Entry, observation: Observation) -> bool:
+    """Return whether the entry is on the subject, or was learned from an alert on it."""
+    resources = filter(None, (entry.resource, entry.alert_resource))
+    return any(reach_in(normalise(resource), observation) for resource in resources)
+
+
 def _explains(proof: Proof, change: Signal) -> bool:
     """Return whether the entry has a condition on the change, or its error names the new value."""
-    if any(s.owner == change.owner and set(change.keys) <= set(s.keys) for s in proof.matched):
-        return True
+    for signal in proof.matched:
+        has_its_keys = change.keys and set(change.keys) <= set(signal.keys)
+        if signal == change or (signal.owner == change.owner and has_its_keys):
+            return True
+        if change.reason == "NetworkPolicy" and signal.kind is Kind.FLOW:
+            return True
     if not change.new_value:
         return False
     return any(s.is_cause and contains(s.quote, change.new_value) for s in proof.matched)

@@ -25,13 +25,13 @@ _ANY_CHANGE = ("image of ", "the chart ", "the checksum ", "was edited")
 
 def root_of(observation: Observation) -> Finding | None:
     """Return the root that an entry must explain, if the chain has one beyond the alert."""
-    for root in observation.chain[:1]:
-        # A symptom further on is still more than an entry about the subject explains.
-        if len(observation.chain) > 1 or not (
-            root.is_unlinked or root.certainty is Certainty.SYMPTOM
-        ):
-            return root
-    return None
+    if not observation.chain:
+        return None
+    root, *later = observation.chain
+    is_the_alert = root.reason not in FULL_DISKS and is_alerted_on(root.reason, observation.alerts)
+    says_nothing = is_the_alert or root.is_unlinked or root.certainty is Certainty.SYMPTOM
+    # A symptom further on is still more than an entry about the subject explains.
+    return None if says_nothing and not later else root
 
 
 def root_signals(observation: Observation) -> list[Signal]:

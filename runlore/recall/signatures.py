@@ -21,7 +21,7 @@ from runlore.evidence.logs import keywords
 from runlore.evidence.model import FaultType, Kind, Observation, Relation, Signal, Weight
 from runlore.kube.kinds import BUILT_IN
 from runlore.kube.refs import RULE, Ref
-from runlore.recall.matching import lasting_middle, without_random_ids
+from runlore.recall.matching import lasting_middle, lasting_text
 from runlore.recall.proof import alarming_errors, unexplained
 from runlore.recall.roots import root_signals
 from runlore.util.masking import contains, mask, name_pattern
@@ -92,7 +92,9 @@ def derive(
         kinds = (Kind.CONTAINER, Kind.CONDITION)
         seen = {s.kind for s in observation.own_signals}
         ruled_out = tuple(Condition(k) for k in kinds if observation.checked(k) and k not in seen)
-        harmless = tuple(signal.text for signal in alarming_errors(observation))
+        lines = [s for s in root_signals(observation) if s.kind is Kind.LOG]
+        errors = (*alarming_errors(observation), *lines)
+        harmless = tuple(dict.fromkeys(signal.text for signal in errors))
     is_elsewhere = place.resource != subject.resource and place.kind != "Node"
     return Derivation(
         resource=_resource(place, is_exact=false_alarm),
@@ -133,13 +135,30 @@ def _from_root(observation: Observation, words: str, ticked: Collection[str]) ->
     on_chain = {(s.owner, s.text) for s in observation.chain_signals}
     others = [signal for signal in wanted if (signal.owner, signal.text) not in on_chain]
     if root.certainty is not Certainty.FAULT:
-        has_own_cause = any(s.is_cause and s.kind is not Kind.LOG for s in observation.own_signals)
-        is_apart = root.is_unlinked and has_own_cause and not contains(words, root.object.name)
-        if is_apart or (others and len(others) == len(wanted)):
+        if others and len(others) == len(wanted):
             return []
+        is_meant = contains(words, root.object.name) or any(s in chosen for s in wanted)
+        if root.is_unlinked and not is_meant:
+            return _with_effect(chosen, observation, words)
     if root.type is FindingType.BROKEN:
         chosen = _one_view_each(chosen)
     return [*chosen, *others, *unexplained((*chosen, *others), observation)]
+
+
+def _with_effect(root: list[Signal], observation: Observation, words: str) -> list[Signal]:
+    """Return the signals for a root that neither the evidence nor the person ties to the alert.
+
+    It may have been broken for months, so alone it would prove the entry for any later trouble.
+    """
+    if any(s.is_cause and s.kind is not Kind.LOG for s in observation.own_signals):
+        return []
+    effects = [s for link in observation.chain[1:][-1:] for s in observation.signals_of(link)]
+    effects = _one_view_each([signal for signal in effects if signal.is_cause])
+    is_described = any(_overlap(words, signal) >= _POINTING_WORDS for signal in root)
+    if not (effects or is_described):
+        return []
+    chosen = [*_one_view_each(root), *effects]
+    return [*chosen, *unexplained(tuple(chosen), observation)]
 
 
 def _naming_targets(
@@ -343,13 +362,13 @@ def _identifying_texts(signal: Signal, observation: Observation) -> tuple[str, .
     if signal.kind is Kind.ALERT:
         return signal.keys or ("",)
     if signal.kind is not Kind.LOG:
-        return tuple(map(without_random_ids, signal.keys or (signal.text,)))
+        return tuple(map(lasting_text, signal.keys or (signal.text,)))
     # Where one complaint was made about several requests, only what they share identifies it.
     text = signal.text
     for other in observation.signals:
         if other.kind is Kind.LOG and other.owner == signal.owner and other.is_cause:
             text = _shared_ending(text, other.text) or text
-    return (without_random_ids(text), *lasting_middle(signal))
+    return (lasting_text(text), *lasting_middle(signal))
 
 
 def _shared_ending(one: str, other: str) -> str:

@@ -41,6 +41,8 @@ def try_signature(
     if proof.objection and proof.objection.code != LEAD:
         return (Trial(False, f"It does not hold on its own incident: {proof.objection.text}."),)
     own = Trial(True, "It holds on its own incident.")
+    if proof.objection:
+        own = Trial(True, f"It holds on its own incident, only as a lead: {proof.objection.text}.")
     if entry.call is Call.NO_ACTION:  # what is harmless is usually there all the time
         return (own,)
     is_more = any(is_specific(signal, observation) for signal in proof.matched)

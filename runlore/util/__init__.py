@@ -1,1 +1,1 @@
-"""Small helpers that know nothing of incidents: errors, text, time, HTTP, Git and redaction."""
+"""Small helpers that know nothing of incidents: errors, text, time, parsing, Git and redaction."""

@@ -106,7 +106,7 @@ def _from_other_spelling(text: str) -> datetime | None:
 
 
 def _zone_offset(name: str | None, seconds: int | None) -> timezone:
-    """Return the zone that dateutil found. A name such as CST has several embeddings."""
+    """Return the zone that dateutil found. A name such as CST has several meanings."""
     if name and seconds is None:
         raise ValueError(f"the time zone {name} has no offset")
     return timezone(timedelta(seconds=seconds or 0))

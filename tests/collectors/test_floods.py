@@ -1,6 +1,7 @@
 """Incidents that wait together share their reads, and none gets evidence from before it was due."""
 
 import asyncio
+import copy
 import json
 from collections import Counter
 from datetime import timedelta
@@ -12,6 +13,7 @@ from runlore.kube.sharing import RecentReads, SharedCluster
 from runlore.kube.snapshot import SnapshotCluster
 from runlore.triggers.alertmanager import parse_payload
 from runlore.util.errors import UnavailableError
+from tests.support.services import calling, serve, start_job
 from tests.support.world import T0, World, dying_of, payload
 
 
@@ -86,3 +88,20 @@ async def test_each_incident_of_a_flood_gets_its_own_cause_from_one_listing(lore
     assert kinds["Event"] == 1
     for report in await lore.incidents():
         assert f"the table {report['resource'].removeprefix('shop/')} does" in report["title"]
+
+
+async def test_a_diagnosis_changes_no_object_that_it_has_read(lore, monkeypatch):
+    read, listing = [], SnapshotCluster.list
+
+    async def copied(cluster, *args, **options):
+        found = await listing(cluster, *args, **options)
+        read.append((found, copy.deepcopy(found)))
+        return found
+
+    monkeypatch.setattr(SnapshotCluster, "list", copied)
+    world = World.crashing("connect to db:8080 failed")
+    serve(world, "db", "too many clients", **calling(API="http://orders-api:8080"))
+    start_job(world, **calling(PGHOST="db"))
+    await lore.meet(world)
+    assert read
+    assert [found for found, before in read if found != before] == []

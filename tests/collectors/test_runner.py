@@ -9,6 +9,8 @@ import pytest
 from runlore.collectors.runner import Collectors
 from runlore.evidence.builder import Place, RawSignal
 from runlore.evidence.model import Kind, Relation, Weight
+from runlore.kube.refs import Ref
+from tests.support.backends import ORDERS, builder_on
 from tests.support.lore import SLOTS_SIGNATURE
 from tests.support.world import World
 
@@ -80,3 +82,34 @@ async def test_a_source_that_hangs_is_a_gap_and_satisfies_no_condition(lore, add
     report = await lore.meet(World.crashing())
     assert "Could not look at the slow source: no answer within 2s." in report["data_gaps"]
     assert "could not be checked" in report["look_alikes"][0]["why_not"]
+
+
+async def test_a_false_alarm_waits_for_a_log_store(lore, add):
+    alarm = {"all": [{"kind": "alert", "reason": "KubePodCrashLooping"}]}
+    lore.write(verdict="no_action", signature=alarm)
+    add(Slow(Kind.LOG, 0.6))
+    world = World()
+    world.deployment("orders-api")
+    assert "slow" in [piece["source"] for piece in (await lore.meet(world))["evidence"]]
+
+
+async def test_a_change_without_keys_makes_a_recall_provisional(lore, add):
+    lore.write()
+    add(Slow(Kind.CHANGE, 0))
+    report = await lore.meet(World.crashing())
+    assert (report["entry"], report["provisional"]) == ("pool.md", True)
+
+
+def test_evidence_of_equal_rank_has_one_order_whichever_came_first():
+    def observed(order):
+        builder = builder_on()
+        for name in order("abc"):
+            ref = Ref("Deployment", name, "shop")
+            error = RawSignal(Kind.LOG, "Error", f"{name} fails", Weight.CAUSE)
+            builder.note("pod_logs", Place(ref, ref, Relation.LINKED), name, error)
+        builder.mark_cluster_done()
+        for source in order(["aws", "metrics"]):
+            builder.note(source, Place(ORDERS, ORDERS, Relation.SUBJECT), "is well")
+        return builder.close()
+
+    assert observed(list) == observed(reversed)

@@ -113,3 +113,15 @@ def test_damaged_metrics_are_a_data_gap_and_the_rest_is_used(tmp_path, text):
     said = " ".join(run("investigate", "--alert", tmp_path / "alert.json", *places).stdout.split())
     assert "metrics.json is damaged" in said
     assert "connection slots" in said
+
+
+def test_the_series_of_a_named_cluster_are_asked_for(save, listen):
+    queries = []
+
+    def prometheus(request):
+        queries.append(request.query.get("query", ""))
+        return Response(200, json.dumps({"data": {"result": []}}).encode())
+
+    config = {"metrics": {"url": listen(prometheus)}, "kubernetes": {"cluster_name": "east"}}
+    save(World.crashing(), **config)
+    assert any('cluster=~"east|"' in query for query in queries)

@@ -1,11 +1,14 @@
 """Where an alert names no object, its labels are its target."""
 
+from datetime import timedelta
+
 import pytest
 
+from runlore.incidents import merging
 from tests.support.inbox import bare, healthy, post
 from tests.support.senders import grafana, page
 from tests.support.slack.rules import words
-from tests.support.world import EXPIRED, SLOTS, World, alert, dying_of, payload
+from tests.support.world import EXPIRED, SLOTS, T0, World, alert, dying_of, payload
 
 KAFKA = {"namespace": "monitoring", "job": "kafka-exporter", "instance": "10.0.0.4:9308"}
 KAFKA |= {"pod": "kafka-exporter-6f7c9d8b5-x2k4q", "service": "kafka-exporter"}
@@ -155,3 +158,22 @@ async def test_another_alert_for_the_same_root_is_merged_again(lore):
     await lore.wait(hours=5)
     (parent,) = await post(lore, world.alert("ReplicasMismatch", deployment="payments"))
     assert (parent["alerts"], parent["status"]) == (3, "firing")
+
+
+async def test_those_merged_by_the_root_of_a_chain_stay_merged_at_the_deadline(lore, monkeypatch):
+    def cordoned(minutes):
+        world = World(T0 + timedelta(minutes=minutes))
+        for name in ("orders-api", "payments"):
+            for pod in world.deployment(name):
+                world.unschedulable(pod, "0/1 nodes are available: 1 node(s) were unschedulable.")
+        world.node()["spec"] = {"unschedulable": True}
+        return world
+
+    lore.see(world := cordoned(0))
+    alerts = [world.alert("KubePodNotReady", deployment=n) for n in ("orders-api", "payments")]
+    (parent,) = await post(lore, *alerts)
+    lore.see(cordoned(300))
+    detached = []
+    monkeypatch.setattr(merging, "detach", lambda *arguments: detached.append(arguments[-1].id))
+    await lore.wait()
+    assert (len(parent["firing_on"]), detached) == (2, [])

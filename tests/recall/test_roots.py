@@ -1,12 +1,24 @@
 """An entry is proved only by its root. One that fits only a symptom is a lead."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
+from runlore.alerts.model import Alert
+from runlore.catalog.entry import Condition, Signature
 from runlore.catalog.format import parse_entry
+from runlore.catalog.search import Index
 from runlore.catalog.validation import check_entry
+from runlore.evidence.chain import Finding, FindingType
+from runlore.evidence.model import Kind, Observation
+from runlore.kube.refs import Ref
+from runlore.proposals import plans, store
+from runlore.proposals.lessons import from_account
+from runlore.recall.roots import root_of
+from runlore.recall.trials import Precedent
 from tests.support.lore import entry_text
+from tests.support.model.scripted import error
 from tests.support.services import calling, roll_out, serve, start_job
 from tests.support.world import T0, World, dying_of, stamp
 
@@ -193,7 +205,10 @@ async def test_a_generic_status_proves_nothing_where_an_event_says_why(lore):
     assert report["leads"][0]["entry"] == "pool.md"
 
 
-async def test_a_look_alike_that_is_voted_down_proposes_the_condition_that_refuses_it(lore):
+@pytest.mark.parametrize("has_model", [False, True])
+async def test_a_look_alike_that_is_voted_down_proposes_the_condition_that_refuses_it(
+    lore, request, has_model
+):
     def crashing(days, first=""):
         world = World(T0 + timedelta(days=days))
         for pod in world.deployment("orders-api"):
@@ -204,7 +219,10 @@ async def test_a_look_alike_that_is_voted_down_proposes_the_condition_that_refus
     clock = "ERROR the clock is skewed, and tokens are rejected\n"
     wrong = await lore.meet(crashing(1, clock))
     assert wrong["entry"] == path, wrong["look_alikes"]
+    if has_model:  # the answer with the 👎 is then still the current one when this is proposed
+        request.getfixturevalue("model").otherwise = error(400)
     await lore.vote(wrong, "down")
+    lore.config.clear()
     lore.merge((await lore.show(wrong))["proposal"]["branch"])
     refused = await lore.meet(crashing(2, clock))
     assert "rules out log" in refused["look_alikes"][0]["why_not"]
@@ -260,3 +278,105 @@ async def test_that_a_file_was_edited_proves_no_particular_mistake_in_it(lore):
     report = await meet(lore, edited_proxy(1))
     assert report["chain"][0]["object"] == "ConfigMap/proxy"
     assert (report["source"], [lead["entry"] for lead in report["leads"]]) == ("triage", [path])
+
+
+def beside_a_stopped_dependency(days, error, name="web"):
+    world = World(T0 + timedelta(days=days))
+    serve(world, name, error, **calling(ADS="http://ads:8080"))
+    world.deployment("ads", 0)
+    world.service("ads")
+    return world
+
+
+async def test_a_fault_that_nobody_ties_to_the_alert_is_not_the_whole_signature(lore):
+    template = "the template cart.html has no field price"
+    path = await teach(lore, beside_a_stopped_dependency(0, template), "A bad template went out.")
+    other = await meet(lore, beside_a_stopped_dependency(1, "the session key has expired"))
+    assert other["entry"] is None
+    assert (await meet(lore, beside_a_stopped_dependency(2, template)))["entry"] == path
+
+
+async def test_an_entry_on_a_root_that_nothing_ties_to_this_alert_is_provisional(lore):
+    refused = beside_a_stopped_dependency(0, "dial tcp ads:8080: connection refused")
+    path = await teach(lore, refused, "Someone scaled ads down.")
+    report = await meet(lore, beside_a_stopped_dependency(1, "no such coupon", "cart"), "cart")
+    assert (report["entry"], report["provisional"]) == (path, True)
+
+
+def asking(days, query, why="connection refused"):
+    return World.crashing(f"GET http://rates:9292/prices?{query}: {why}", days=days)
+
+
+async def test_the_query_of_a_request_is_no_part_of_the_fault_and_stays_out_of_git(lore):
+    path = await lore.teach(asking(0, "plan=casual&name=maria"), "The rates were down.")
+    assert "maria" not in parse_entry(path, (lore.kb / path).read_text()).signature.all[0].text
+    assert (await lore.meet(asking(1, "plan=student")))["entry"] == path
+    assert (await lore.meet(asking(2, "plan=casual", "certificate has expired")))["entry"] is None
+
+
+async def test_a_signature_that_holds_a_query_asks_for_that_query(lore):
+    lore.write(signature={"all": [{"kind": "log", "text": "/prices?plan=casual"}]})
+    assert (await lore.meet(asking(0, "plan=casual")))["entry"] == "pool.md"
+    assert (await lore.meet(asking(1, "plan=student")))["entry"] is None
+
+
+async def test_a_lead_without_a_cause_is_not_confirmed_by_an_account_of_anything(lore):
+    generic = {"all": [{"kind": "container", "reason": "CrashLoopBackOff"}]}
+    lore.write(cause="", title="The pool is too large", signature=generic)
+    report = await lore.meet(World.crashing("certificate has expired"))
+    assert report["leads"][0]["entry"] == "pool.md"
+    assert (await lore.learn(report, "The certificate was not renewed.")).path != "pool.md"
+
+
+async def test_the_incident_that_taught_a_lead_does_not_fail_the_signature_that_mends_it(lore):
+    def filling_db(days):
+        world = World(T0 + timedelta(days=days))
+        serve(world, "web", "cannot write the order", **calling(DB_HOST="db"))
+        serve(world, "db", FULL)
+        return world
+
+    path = await teach(lore, filling_db(0), HOG)
+    async with lore.open() as pipeline:
+        entry = pipeline.memory.catalog.index.by_path[path]
+        [row] = await pipeline.context.database.read(store.of_identity, entry.identity)
+    observation = row.plan.observation
+    weak = replace(entry, signature=Signature((Condition(Kind.ALERT),)))
+    learned = [(weak.identity, Precedent("INC-1", observation))]
+    made = plans.plan(from_account(HOG), observation, Index([weak]), weak, learned)
+    assert (made.re_signs, made.derivation.signature) == (True, entry.signature)
+
+
+async def test_a_false_alarm_is_served_beside_the_new_error_that_it_came_with(lore):
+    def nightly(days, error="the export is locked by the backup"):
+        world = World(T0 + timedelta(days=days))
+        serve(world, "web", error)
+        return world
+
+    path = await teach(lore, nightly(0), "False alarm, as every night.")
+    assert (await meet(lore, nightly(1)))["entry"] == path
+    assert (await meet(lore, nightly(2, "the ledger is corrupt")))["entry"] is None
+
+
+@pytest.mark.parametrize(("failed", "verdict"), [(0, "no_action"), (30, "inconclusive")])
+async def test_the_alert_alone_proves_no_false_alarm_while_requests_fail(lore, failed, verdict):
+    alarm = {"all": [{"kind": "alert", "reason": "HighErrorRate"}]}
+    lore.write(resource="shop/web", verdict="no_action", signature=alarm)
+    world = World()
+    name = serve(world, "web")["metadata"]["name"]
+    world.logs[name, "logs.txt"] += f'{world.ago(0)} "GET / HTTP/1.1" 500 9\n' * failed
+    assert (await meet(lore, world))["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("alert", "reason", "is_root"),
+    [
+        ("CPUThrottlingHigh", "CPUThrottled", False),
+        ("HighLatency", "CPUThrottled", True),
+        ("HighLatency", "VolumeSaturated", True),
+    ],
+)
+def test_a_limit_that_only_repeats_the_alert_is_no_root_to_explain(alert, reason, is_root):
+    web = Ref("Deployment", "web", "shop")
+    limit = Finding(FindingType.SATURATED, web, "is at a limit", reason=reason)
+    seen = Observation(web, (Alert("test", "1", {"alertname": alert}),), T0, T0, chain=(limit,))
+    assert (root_of(seen) is limit) is is_root

@@ -68,10 +68,13 @@ async def network_fault(graph: Graph, nodes: set[str]) -> Finding | None:
     if proxy.item is None or nodes <= served:
         return None
     rollout = await rollout_of(graph, proxy, graph.state.builder.target.started_at)
+    wanted = dig_int(proxy.item, "status", "desiredNumberScheduled")
+    if not rollout and 0 < wanted <= len(served):
+        return None  # it is not meant to run on these nodes, such as Windows' or Fargate's
     # One that is kept off every node may have left its work to a network plugin.
     others = (pod for pod in inventory.items("Pod") if dig(pod, "spec", "hostNetwork"))
     is_replaced = any(inventory.owner_of(objects.ref_of(pod)).kind == "DaemonSet" for pod in others)
-    if is_replaced and not rollout and not dig_int(proxy.item, "status", "desiredNumberScheduled"):
+    if is_replaced and not rollout and not wanted:
         return None
     down = "has no ready pod"
     says = f"{down} on {min(nodes - served)}, so Services there keep their old endpoints"

@@ -12,7 +12,8 @@ from runlore.collectors.graph.components import network_fault
 from runlore.collectors.graph.graph import Call, Graph, Workload
 from runlore.collectors.graph.newcomers import new_backend, new_client, new_client_of_outside_host
 from runlore.collectors.graph.traffic import observed_of
-from runlore.evidence.chain import Chain, Finding, best_of
+from runlore.evidence.chain import Chain, Finding, best_of, unlinked
+from runlore.evidence.logs.keywords import is_connectivity
 from runlore.evidence.model import RelatedObject, Relation
 from runlore.kube import objects
 from runlore.kube.refs import Ref
@@ -20,6 +21,8 @@ from runlore.util.parsing import dig_list, dig_text
 
 # A queue takes at least this long to fill once its consumer has stopped.
 _BACKLOG = timedelta(seconds=5)
+# How C libraries and runtimes report a host name that does not resolve.
+_NAME_LOOKUP = re.compile(r"(?i)resol[vu]|getaddrinfo|EAI_|ENOTFOUND|UnknownHost|not known|\bDNS")
 # Protocols that an error names where it names no host. HTTP and gRPC would fit too many servers.
 _PROTOCOLS = {
     "1433": "mssql",
@@ -51,33 +54,13 @@ class Suspects:
 
     async def behind(self, workload: Workload, symptom: Finding, named: list[Call]) -> Chain:
         """Return the chain that leads to a symptom. `named` are the calls that its errors name."""
-        graph = self.graph
-        calls = named or await graph.calls_of(workload)
+        calls = named or await self.graph.calls_of(workload)
         network = await self.network_fault(workload) if calls else []
-        if network:
+        if network and _may_be_the_network(symptom, is_named=bool(named)):
             return network
-        onset = symptom.since or graph.state.builder.target.started_at
-        servers = await graph.servers_of(calls)
-        limit = await self._saturation(workload) or (await observed_of(graph, workload)).outside
-        between = [limit] if limit and limit != symptom else []
-        # What a server complains of may be what its caller has begun to ask of it.
-        caller = self.path[-2:-1] if symptom.is_from_log_lines else []
-        cause = await self.new_client(workload, symptom)
-        cause = cause or await self._change(onset, workload, *servers, *caller)
-        if cause or between:
-            return cause + between
-        backend = await new_backend(graph, calls, onset)
-        if backend:
-            return [backend]
-        refusing = await self._refusing_server(workload, symptom, calls, is_named=bool(named))
-        # Where the error points to one server, the others' clients have no part in it.
-        for server in [s for s in servers if not refusing or s.ref == refusing[0].object]:
-            cause = cause or await self.new_client(server, symptom)
-            cause = cause or await self.stalled_client(server, before=onset)
-            if cause:
-                return cause + refusing
-        outsider = await new_client_of_outside_host(graph, self.behaviours, workload, symptom)
-        return [outsider] if outsider else refusing
+        # A cluster may do without them, as one that uses its cloud's DNS does.
+        found = await self._nearby(workload, symptom, calls, is_named=bool(named))
+        return found or unlinked(network)
 
     async def limit_reached(self, subject: Workload) -> Chain:
         """Return the limit that a quiet subject has run into, after any change that led there."""
@@ -109,6 +92,34 @@ class Suspects:
                     chains.append(chain)
         return best_of(chains)
 
+    async def _nearby(
+        self, workload: Workload, symptom: Finding, calls: list[Call], *, is_named: bool
+    ) -> Chain:
+        """Return the change, newcomer or limit at a workload or at the servers that it calls."""
+        graph = self.graph
+        onset = symptom.since or graph.state.builder.target.started_at
+        servers = await graph.servers_of(calls)
+        limit = await self._saturation(workload) or (await observed_of(graph, workload)).outside
+        between = [limit] if limit and limit != symptom else []
+        # What a server complains of may be what its caller has begun to ask of it.
+        caller = self.path[-2:-1] if symptom.is_from_log_lines else []
+        cause = await self.new_client(workload, symptom)
+        cause = cause or await self._change(onset, workload, *servers, *caller)
+        if cause or between:
+            return cause + between
+        backend = await new_backend(graph, calls, onset)
+        if backend:
+            return [backend]
+        refusing = await self._refusing_server(workload, symptom, calls, is_named=is_named)
+        # Where the error points to one server, the others' clients have no part in it.
+        for server in [s for s in servers if not refusing or s.ref == refusing[0].object]:
+            cause = cause or await self.new_client(server, symptom)
+            cause = cause or await self.stalled_client(server, before=onset)
+            if cause:
+                return cause + refusing
+        outsider = await new_client_of_outside_host(graph, self.behaviours, workload, symptom)
+        return [outsider] if outsider else refusing
+
     async def _saturation(self, workload: Workload) -> Finding | None:
         names = tuple(map(objects.name_of, workload.pods))
         claims = sorted({claim for pod in workload.pods[:1] for claim in objects.claims_of(pod)})
@@ -138,6 +149,13 @@ class Suspects:
             return []
         says = f"seems well, but the calls of {workload.ref} to it fail"
         return [replace(symptom, object=refusing[0], says=says)]
+
+
+def _may_be_the_network(symptom: Finding, *, is_named: bool) -> bool:
+    """Return False for an error that names no call, and no failure to connect or to resolve."""
+    if is_named or not symptom.is_from_log_lines:
+        return True
+    return is_connectivity(symptom.quote) or bool(_NAME_LOOKUP.search(symptom.quote))
 
 
 def _protocol_patterns(call: Call) -> Iterator[str]:

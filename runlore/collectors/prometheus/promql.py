@@ -48,7 +48,7 @@ def cluster_matchers(scope: Scope) -> list[str]:
     """
     if not scope.cluster:
         return []
-    labels = scope.alerts[0].labels
+    labels = scope.alerts[0].labels if scope.alerts else {}
     keys = [key for key in CLUSTER_LABELS if labels.get(key) == scope.cluster] or ["cluster"]
     if scope.origin is Origin.FOREIGN:
         return [f"{keys[0]}={quoted(scope.cluster)}"]

@@ -1,5 +1,7 @@
 """What explains the last symptom: a new client, a change, or a server that refuses."""
 
+import shutil
+
 import pytest
 
 from tests.support.services import calling, diagnose, from_secret, roll_out, serve, start_job
@@ -128,3 +130,46 @@ async def test_a_rollout_of_any_field_of_the_pod_is_a_change(lore):
     earlier["spec"]["template"]["spec"]["dnsPolicy"] = "Default"
     report, _ = await diagnose(lore, world)
     assert report["title"].endswith("the pod's dnsPolicy changed")
+
+
+async def diagnose_with(lore, world, system):
+    """Diagnose `web` in a cluster that also has these objects in kube-system."""
+    lore.see(world)
+    shutil.copytree(
+        system.save(lore.snapshot.with_name("system")) / "kube-system",
+        lore.snapshot / "kube-system",
+    )
+    (report,) = await lore.send(world.alert("HighErrorRate", service="web"))
+    return report["chain"][0]["object"], report["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("error", "is_released", "expected"),
+    [
+        ("getaddrinfo EAI_AGAIN", True, ("Deployment/kube-dns", "action_required")),
+        ("the cart has no price", True, ("Deployment/web", "action_suggested")),
+        ("the cart has no price", False, ("Deployment/kube-dns", "action_suggested")),
+    ],
+)
+async def test_dns_that_is_switched_off_is_sure_only_for_an_error_that_fits(
+    lore, error, is_released, expected
+):
+    world, system = World(), World(namespace="kube-system")
+    serve(world, "web", error, **calling(DB_HOST="db"))
+    serve(world, "db")
+    if is_released:
+        roll_out(world, "web", image="registry.example/web:1.4.1")
+    system.deployment("kube-dns", 0)
+    system.service("kube-dns")
+    assert await diagnose_with(lore, world, system) == expected
+
+
+@pytest.mark.parametrize(("wanted", "root"), [(1, "Deployment/web"), (2, "DaemonSet/kube-proxy")])
+async def test_kube_proxy_is_not_down_on_a_node_that_it_is_not_meant_for(lore, wanted, root):
+    world, system = World(), World(namespace="kube-system")
+    serve(world, "web", "the upstream timed out", **calling(DB_HOST="db"))
+    serve(world, "db")
+    proxy = system.workload("DaemonSet", "kube-proxy", 1)
+    proxy["status"]["desiredNumberScheduled"] = wanted
+    system.pod(proxy, node="worker-2")
+    assert (await diagnose_with(lore, world, system))[0] == root
