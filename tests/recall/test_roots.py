@@ -19,7 +19,7 @@ from runlore.recall.roots import root_of
 from runlore.recall.trials import Precedent
 from tests.support.lore import entry_text
 from tests.support.model.scripted import error
-from tests.support.services import calling, roll_out, serve, start_job
+from tests.support.services import SERVED, calling, roll_out, serve, start_job
 from tests.support.world import T0, World, dying_of, stamp
 
 FULL = "sorry, too many clients already"
@@ -349,7 +349,9 @@ async def test_the_incident_that_taught_a_lead_does_not_fail_the_signature_that_
 async def test_a_false_alarm_is_served_beside_the_new_error_that_it_came_with(lore):
     def nightly(days, error="the export is locked by the backup"):
         world = World(T0 + timedelta(days=days))
-        serve(world, "web", error)
+        name = serve(world, "web")["metadata"]["name"]
+        lines = f"{world.ago(0)} ERROR {error}\n{world.ago(0)} {SERVED}\n"
+        world.logs[name, "logs.txt"] += lines * 10
         return world
 
     path = await teach(lore, nightly(0), "False alarm, as every night.")
