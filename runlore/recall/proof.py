@@ -212,9 +212,7 @@ def _only_a_lead(
 ) -> Objection | None:
     """Object to an entry that other faults would prove as well."""
     root = roots.root_of(observation)
-    if root and not (
-        roots.explains_root(matched, root, observation) or _calls_harmless(entry, observation)
-    ):
+    if root and not roots.explains_root(matched, root, observation):
         shown = observation.signals_of(root)
         found = _cite(shown[0]) if shown else f"{root.object} fails"
         return Objection(LEAD, f"it fits a symptom, but does not explain that {found}")
@@ -230,14 +228,6 @@ def _only_a_lead(
         if all(_says_more(line, signature) for line in own):
             return Objection(LEAD, f"the error goes on to say more: {_cite(own[0])}")
     return None
-
-
-def _calls_harmless(entry: Entry, observation: Observation) -> bool:
-    """Return whether the whole chain is one new error, which this false alarm quotes."""
-    root, *later = observation.chain
-    if entry.call is not Call.NO_ACTION or later or not root.is_from_log_lines:
-        return False
-    return all(has_text(entry.body, line.text) for line in observation.signals_of(root))
 
 
 def _says_more(line: Signal, signature: Signature) -> bool:

@@ -92,9 +92,7 @@ def derive(
         kinds = (Kind.CONTAINER, Kind.CONDITION)
         seen = {s.kind for s in observation.own_signals}
         ruled_out = tuple(Condition(k) for k in kinds if observation.checked(k) and k not in seen)
-        lines = [s for s in root_signals(observation) if s.kind is Kind.LOG]
-        errors = (*alarming_errors(observation), *lines)
-        harmless = tuple(dict.fromkeys(signal.text for signal in errors))
+        harmless = tuple(signal.text for signal in alarming_errors(observation))
     is_elsewhere = place.resource != subject.resource and place.kind != "Node"
     return Derivation(
         resource=_resource(place, is_exact=false_alarm),

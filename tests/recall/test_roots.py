@@ -16,10 +16,10 @@ from runlore.kube.refs import Ref
 from runlore.proposals import plans, store
 from runlore.proposals.lessons import from_account
 from runlore.recall.roots import root_of
-from runlore.recall.trials import Precedent
+from runlore.recall.trials import Precedent, try_signature
 from tests.support.lore import entry_text
 from tests.support.model.scripted import error
-from tests.support.services import SERVED, calling, roll_out, serve, start_job
+from tests.support.services import calling, roll_out, serve, start_job
 from tests.support.world import T0, World, dying_of, stamp
 
 FULL = "sorry, too many clients already"
@@ -307,7 +307,7 @@ def asking(days, query, why="connection refused"):
     return World.crashing(f"GET http://rates:9292/prices?{query}: {why}", days=days)
 
 
-async def test_the_query_of_a_request_is_no_part_of_the_fault_and_stays_out_of_git(lore):
+async def test_the_query_of_a_request_is_no_part_of_the_signature(lore):
     path = await lore.teach(asking(0, "plan=casual&name=maria"), "The rates were down.")
     assert "maria" not in parse_entry(path, (lore.kb / path).read_text()).signature.all[0].text
     assert (await lore.meet(asking(1, "plan=student")))["entry"] == path
@@ -346,19 +346,6 @@ async def test_the_incident_that_taught_a_lead_does_not_fail_the_signature_that_
     assert (made.re_signs, made.derivation.signature) == (True, entry.signature)
 
 
-async def test_a_false_alarm_is_served_beside_the_new_error_that_it_came_with(lore):
-    def nightly(days, error="the export is locked by the backup"):
-        world = World(T0 + timedelta(days=days))
-        name = serve(world, "web")["metadata"]["name"]
-        lines = f"{world.ago(0)} ERROR {error}\n{world.ago(0)} {SERVED}\n"
-        world.logs[name, "logs.txt"] += lines * 10
-        return world
-
-    path = await teach(lore, nightly(0), "False alarm, as every night.")
-    assert (await meet(lore, nightly(1)))["entry"] == path
-    assert (await meet(lore, nightly(2, "the ledger is corrupt")))["entry"] is None
-
-
 @pytest.mark.parametrize(("failed", "verdict"), [(0, "no_action"), (30, "inconclusive")])
 async def test_the_alert_alone_proves_no_false_alarm_while_requests_fail(lore, failed, verdict):
     alarm = {"all": [{"kind": "alert", "reason": "HighErrorRate"}]}
@@ -382,3 +369,13 @@ def test_a_limit_that_only_repeats_the_alert_is_no_root_to_explain(alert, reason
     limit = Finding(FindingType.SATURATED, web, "is at a limit", reason=reason)
     seen = Observation(web, (Alert("test", "1", {"alertname": alert}),), T0, T0, chain=(limit,))
     assert (root_of(seen) is limit) is is_root
+
+
+async def test_a_trial_says_where_the_signature_would_be_only_a_lead(lore):
+    review = await lore.learn(await meet(lore, shop()), HOG)
+    entry = parse_entry(review.path, lore.proposed(review) + "\n")
+    async with lore.open() as pipeline:
+        [row] = await pipeline.context.database.read(store.of_identity, entry.identity)
+    symptom = Signature((Condition(Kind.LOG, "Deployment/db", text=FULL),))
+    own, *_ = try_signature(replace(entry, signature=symptom), row.plan.observation, [])
+    assert "only as a lead: it fits a symptom" in own.text

@@ -99,3 +99,11 @@ async def test_a_second_press_waits_for_the_same_comparison_and_another_is_refus
         may_answer.set()
         first, second = await presses
     assert first is second
+
+
+async def test_a_lead_is_something_that_memory_adds(lore):
+    signature = {"all": [{"kind": "log", "text": "remaining connection slots"}]}
+    lore.write(resource="shop/cart", signature=signature)
+    assert (await lore.meet(World.crashing()))["leads"]
+    async with lore.open() as pipeline:
+        assert (await pipeline.comparer.both_ways("INC-1")).blank is not None
