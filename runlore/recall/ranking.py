@@ -317,7 +317,8 @@ def _why_provisional(proof: Proof, observation: Observation) -> str:
     if proof.entry.call is not Call.NO_ACTION and proof.is_wildcard:
         return "The entry names a class of fault, not why it came now."
     for root in observation.chain[:1]:
-        if root.is_unlinked and not _is_about_subject(proof.entry, observation):
+        rests_on_it = any(signal.owner == root.object for signal in proof.matched)
+        if root.is_unlinked and rests_on_it and not _is_about_subject(proof.entry, observation):
             return f"The entry is about {root.object}, and nothing ties that to this alert."
     if any(root.is_misfit for root in observation.chain[:1]):
         return ""  # both values are in hand, whatever change set them

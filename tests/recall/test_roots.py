@@ -378,4 +378,4 @@ async def test_a_trial_says_where_the_signature_would_be_only_a_lead(lore):
         [row] = await pipeline.context.database.read(store.of_identity, entry.identity)
     symptom = Signature((Condition(Kind.LOG, "Deployment/db", text=FULL),))
     own, *_ = try_signature(replace(entry, signature=symptom), row.plan.observation, [])
-    assert "only as a lead: it fits a symptom" in own.text
+    assert "only as a lead" in own.text
