@@ -80,10 +80,9 @@ class Deadlines:
             return
         incident, remaining = incidents.get(connection, job.incident_id), [own]
         for child, seen in children:
-            has_own_fault = seen.is_unhealthy and seen.root not in (
-                own.root or own.subject,
-                own.subject,
-            )
+            traced_to = {seen.root, seen.culprit} - {None}
+            shares_root = not traced_to.isdisjoint((own.root, own.culprit, own.subject))
+            has_own_fault = seen.is_unhealthy and not shares_root
             if has_own_fault and incident.status is Status.FIRING:
                 merging.detach(connection, context, incident, child)
             else:
@@ -128,7 +127,9 @@ def _health(seen: Observation) -> Health:
     if seen.subject.kind == RULE:
         return Health.NOTHING_TO_EXAMINE
     is_blind = not seen.checked(Kind.CONDITION) or any(gap.hides_fault for gap in seen.gaps)
-    return Health.UNKNOWN if is_blind else Health.HEALTHY
+    # Its pods may be well while its requests still fail.
+    still_fails = any(link.object.resource == seen.subject.resource for link in seen.chain)
+    return Health.UNKNOWN if is_blind or still_fails else Health.HEALTHY
 
 
 def _has_another_fault(case: Case, seen: Observation) -> bool:

@@ -235,6 +235,7 @@ class Inventory:
     async def load(self, cluster: Cluster, kinds: Iterable[str]) -> None:
         """Read these kinds in parallel. One that cannot be read is noted in `unreadable`."""
         await asyncio.gather(*(self._load(cluster, kind) for kind in kinds))
+        self.custom.sort(key=lambda item: dig_text(item, "kind"))  # not by which answered first
 
     def add(self, items: Iterable[Object]) -> None:
         """Add objects of built-in kinds. One without a name is kept too."""

@@ -1,6 +1,7 @@
 """In a flood, incidents share their reads, and one that does not change is left alone."""
 
 import asyncio
+import copy
 import json
 from collections import Counter
 from datetime import timedelta
@@ -16,6 +17,7 @@ from runlore.kube.sharing import RecentReads, SharedCluster
 from runlore.kube.snapshot import SnapshotCluster
 from runlore.triggers.alertmanager import parse_payload
 from runlore.util.errors import UnavailableError
+from tests.support.services import calling, serve, start_job
 from tests.support.world import SLOTS, T0, World, alert, dying_of, payload, resolved
 
 
@@ -141,3 +143,20 @@ async def test_a_resolve_shows_that_something_has_changed_in_a_flood(flood, lore
         await pipeline.intake.admit_now(parse_payload(body, Limits()).alerts)
     assert await flood.goes_on("the table carts does not exist")
     assert "the table carts" in (await lore.incidents())[0]["title"]
+
+
+async def test_a_diagnosis_changes_no_object_that_it_has_read(lore, monkeypatch):
+    read, listing = [], SnapshotCluster.list
+
+    async def copied(cluster, *args, **options):
+        found = await listing(cluster, *args, **options)
+        read.append((found, copy.deepcopy(found)))
+        return found
+
+    monkeypatch.setattr(SnapshotCluster, "list", copied)
+    world = World.crashing("connect to db:8080 failed")
+    serve(world, "db", "too many clients", **calling(API="http://orders-api:8080"))
+    start_job(world, **calling(PGHOST="db"))
+    await lore.meet(world)
+    assert read
+    assert [found for found, before in read if found != before] == []
