@@ -15,6 +15,15 @@ inputs:
   cause:
     description: Why it failed.
     default: ""
+  manifests:
+    description: A file of rendered manifests to compare, in place of the changed YAML files.
+    default: ""
+  old-manifests:
+    description: The same file for the base branch, which shows what is deleted.
+    default: ""
+  namespace:
+    description: The namespace of manifests that name none.
+    default: ""
   fail-on-high:
     description: Fail the step if the risk is high.
     default: "false"
@@ -47,6 +56,9 @@ runs:
         RUNLORE_TOKEN: ${{ inputs.token }}
         RUNLORE_OUTCOME: ${{ inputs.outcome }}
         RUNLORE_CAUSE: ${{ inputs.cause }}
+        RUNLORE_MANIFESTS: ${{ inputs.manifests }}
+        RUNLORE_OLD_MANIFESTS: ${{ inputs.old-manifests }}
+        RUNLORE_NAMESPACE: ${{ inputs.namespace }}
         RUNLORE_FAIL_ON_HIGH: ${{ inputs.fail-on-high }}
         GITHUB_TOKEN: ${{ inputs.github-token }}
       run: |

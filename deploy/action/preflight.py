@@ -13,17 +13,20 @@ from runlore.config.integrations import HttpSource
 from runlore.db.schema import to_json
 from runlore.preflight import client
 from runlore.preflight.changes import read_range
+from runlore.preflight.fit.edits import Edit, between, edits_in_range, read_rendered
+from runlore.preflight.fit.report import details_of
 from runlore.proposals import escape
 from runlore.runtime.http import HttpClient, StatusError
 from runlore.util.errors import InputError, RunLoreError, UnavailableError
 from runlore.util.git import Git
 from runlore.util.parsing import dig_text
+from runlore.util.text import decode
 from runlore.util.time import utc_now
 
 MARK = "<!-- runlore-preflight -->"
 FAILED = {"deployed": None, "success": False, "failure": True}
 PAGE = 100
-REASON_CHARS = 4000
+REASON_CHARS, DETAIL_CHARS = 4000, 600
 
 
 class GitHub:
@@ -77,14 +80,36 @@ async def send(path: str, commits: str, **fields: object) -> Any:
     return await client.post(os.environ.get("RUNLORE_URL", ""), path, body)
 
 
+async def edits_of(commits: str) -> list[Edit]:
+    """From the rendered manifests if there are any, and else from the changed YAML files."""
+    namespace = os.environ.get("RUNLORE_NAMESPACE", "")
+    if not os.environ.get("RUNLORE_MANIFESTS"):
+        return [edit.within(namespace) for edit in await edits_in_range(Git(Path.cwd()), commits)]
+    old = rendered("RUNLORE_OLD_MANIFESTS", may_be_empty=True)
+    return between(old, rendered("RUNLORE_MANIFESTS", may_be_empty=bool(old)), namespace)
+
+
+def rendered(variable: str, *, may_be_empty: bool) -> list[Any]:
+    file = os.environ.get(variable)
+    try:
+        text = decode(Path(file).read_bytes()) if file else ""
+        return read_rendered(text, may_be_empty=may_be_empty)
+    except (OSError, InputError) as error:
+        raise InputError(f"{file}: {error}") from error
+
+
 async def rate(github: GitHub, event: Any) -> int:
     if not (pull := event.get("pull_request")):
         raise InputError("this event has no pull request; after a deploy, set `outcome`")
     commits, key = f"{pull['base']['sha']}...{pull['head']['sha']}", name(github, pull["number"])
-    rating = await send("/api/preflight", commits, id=key, summary=pull["title"])
+    manifests = [to_json(edit) for edit in await edits_of(commits)]
+    fields = {"id": key, "summary": pull["title"], "manifests": manifests}
+    rating = await send("/api/preflight", commits, **fields)
     risk, reason = escape.prose(rating["risk"], 10), escape.prose(rating["reason"], REASON_CHARS)
     set_output("risk", risk)
-    await github.comment(pull["number"], f"**RunLore preflight: {risk} risk**\n\n{reason}")
+    details = "".join(f"\n- {escape.prose(line, DETAIL_CHARS)}" for line in details_of(rating))
+    text = f"**RunLore preflight: {risk} risk**\n\n{reason}\n{details}"
+    await github.comment(pull["number"], text.rstrip())
     print(f"The risk is {risk}.")
     return int(risk == "high" and os.environ.get("RUNLORE_FAIL_ON_HIGH") == "true")
 

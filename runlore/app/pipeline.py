@@ -143,7 +143,9 @@ class Pipeline:
         self.offers = OfferQueue(context, adapters.executor, catalog) if adapters.executor else None
         self.scan = partial(scan, workflow)
         self.comparer = Comparer(context, workflow)
-        self.preflight = Preflight(context, catalog, adapters.investigator, adapters.repositories)
+        self.preflight = Preflight(
+            context, catalog, adapters.cluster, adapters.investigator, adapters.repositories
+        )
         self.pruner = Pruner(context, self.destinations)
 
     # The daemon.

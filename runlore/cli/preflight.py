@@ -17,6 +17,7 @@ from runlore.util.errors import InputError
 if TYPE_CHECKING:
     from runlore.config.settings import Settings
     from runlore.evidence.changes import Deploy
+    from runlore.preflight.fit.edits import Edit
     from runlore.preflight.model import DeployRecord
 
 T = TypeVar("T")
@@ -35,6 +36,18 @@ T = TypeVar("T")
     help="Rate this range of commits in the current repository, such as main...HEAD.",
 )
 @click.option(
+    "--manifests",
+    metavar="FILE",
+    help="Compare these rendered manifests with the cluster, in place of the YAML files of --git. "
+    "Use - for standard input.",
+)
+@click.option(
+    "--old-manifests",
+    metavar="FILE",
+    help="The rendered manifests before the change, which show what --manifests deletes.",
+)
+@click.option("--namespace", metavar="NAME", help="The namespace of manifests that name none.")
+@click.option(
     "--replay",
     metavar="FILE",
     help="Rate each change in this JSON Lines history and score the ratings. Store nothing.",
@@ -50,7 +63,7 @@ T = TypeVar("T")
 @click.option(
     "--url",
     metavar="URL",
-    help="Use the history of the daemon at this URL, and not the local database.",
+    help="Use the history and the cluster of the daemon at this URL, and not the local ones.",
 )
 @click.option(
     "--token-env",
@@ -63,6 +76,9 @@ async def preflight(
     options: Options,
     change: str | None,
     commits: str | None,
+    manifests: str | None,
+    old_manifests: str | None,
+    namespace: str | None,
     replay: str | None,
     record: str | None,
     at: str | None,
@@ -70,18 +86,22 @@ async def preflight(
     token_env: str | None,
     check: bool,
 ) -> int:
-    """Rate the risk of a change, from how the team's earlier changes went."""
+    """Rate the risk of a change, from how it fits the cluster and how earlier ones went."""
     from runlore.cli.views.preflight import rating_view
 
     modes = [mode for mode in (change, commits, replay, record) if mode]
-    if len(modes) != 1:
-        raise click.UsageError("give one of --change, --git, --replay and --record")
+    if len(modes) > 1 or not (modes or manifests):
+        raise click.UsageError("give one of --change, --git, --replay and --record, or --manifests")
+    if (manifests or namespace) and (replay or record):
+        raise click.UsageError("--replay and --record compare no manifests")
+    if old_manifests and not manifests:
+        raise click.UsageError("--old-manifests goes with --manifests")
     if at and not commits:
         raise click.UsageError("--at goes with --git; in a file, give the time as `at`")
     if replay and url:
         raise click.UsageError("--replay uses no daemon; leave out --url")
     if check and (replay or record):
-        raise click.UsageError("--check goes with --git or --change; leave it out")
+        raise click.UsageError("--check goes with --git, --change or --manifests; leave it out")
     settings = options.settings()
     if replay:
         await _replay(options, settings, replay)
@@ -89,17 +109,21 @@ async def preflight(
     if record:
         await _record(options, settings, record, url, token_env)
         return 0
-    deploy, is_timed = await _read_change(settings, change, commits, at)
-    rating = await _rate(settings, deploy, is_timed, url, token_env)
+    deploy, is_timed, edits = await _read_change(settings, change, commits, at)
+    if manifests:
+        deploy, edits = _read_manifests(deploy, manifests, old_manifests, namespace or "")
+    edits = [edit.within(namespace or "") for edit in edits]
+    rating = await _rate(settings, deploy, edits, is_timed, url, token_env)
     options.show(rating, partial(rating_view, rating))
     return 1 if check and rating["risk"] == "high" else 0
 
 
 async def _read_change(
     settings: "Settings", file: str | None, commits: str | None, at: str | None
-) -> tuple["Deploy", bool]:
-    """Return the change in a file or a range of commits, and whether its time was given."""
+) -> tuple["Deploy", bool, list["Edit"]]:
+    """Return the change in a file or in commits, whether its time was given, and its edits."""
     from runlore.preflight.changes import read_change, read_range, read_time
+    from runlore.preflight.fit.edits import edits_in_range, read_edits
     from runlore.util.git import Git
     from runlore.util.parsing import load_json
     from runlore.util.time import utc_now
@@ -107,18 +131,40 @@ async def _read_change(
     zone = settings.preflight.zone
     now = utc_now().astimezone(zone)
 
-    def parse(text: str) -> tuple["Deploy", bool]:
+    def parse(text: str) -> tuple["Deploy", bool, list["Edit"]]:
         data = load_json(text)
-        return read_change(data, zone, now), bool(data.get("at"))
+        return read_change(data, zone, now), bool(data.get("at")), read_edits(data)
 
     if file:
         return _parse_file(file, parse)
-    when = read_time(at, zone) if at else now
-    return await read_range(Git(Path.cwd()), commits or "", when), bool(at)
+    if not commits:
+        return read_change({"id": "manifests"}, zone, now), False, []
+    git, when = Git(Path.cwd()), read_time(at, zone) if at else now
+    return await read_range(git, commits, when), bool(at), await edits_in_range(git, commits)
+
+
+def _read_manifests(
+    change: "Deploy", file: str, old_file: str | None, namespace: str
+) -> tuple["Deploy", list["Edit"]]:
+    """Return the change, which may take its services from these manifests, and their edits."""
+    from dataclasses import replace
+
+    from runlore.preflight.fit.edits import between, read_rendered
+
+    old = _parse_file(old_file, partial(read_rendered, may_be_empty=True)) if old_file else []
+    new = _parse_file(file, partial(read_rendered, may_be_empty=bool(old)))
+    edits = between(old, new, namespace)
+    workloads = tuple(dict.fromkeys(edit.ref.name for edit in edits if edit.ref.is_workload))
+    return replace(change, services=change.services or workloads), edits
 
 
 async def _rate(
-    settings: "Settings", change: "Deploy", is_timed: bool, url: str | None, token_env: str | None
+    settings: "Settings",
+    change: "Deploy",
+    edits: list["Edit"],
+    is_timed: bool,
+    url: str | None,
+    token_env: str | None,
 ) -> Any:
     """Return the change's rating as JSON, from the daemon at `url` or from the local history."""
     from runlore.app.build import open_pipeline
@@ -126,12 +172,12 @@ async def _rate(
     from runlore.preflight import client
 
     if url:
-        body = to_json(change)
+        body = to_json(change) | {"manifests": [to_json(edit) for edit in edits]}
         if not is_timed:
             body["at"] = None  # leave "now" to the daemon, which knows the team's time zone
         return await client.post(url, "/api/preflight", body, token_env)
-    async with open_pipeline(settings, collects=False) as pipeline:
-        return to_json(await pipeline.preflight.rate(change))
+    async with open_pipeline(settings, collects=bool(edits)) as pipeline:
+        return to_json(await pipeline.preflight.rate(change, edits))
 
 
 async def _replay(options: Options, settings: "Settings", file: str) -> None:

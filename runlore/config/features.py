@@ -58,6 +58,9 @@ class PreflightSettings(Section):
     """How long a change must go without an incident to count as a success."""
     propose_after: Annotated[int, Field(ge=2)] = 3
     """How many failures a pattern needs before it is proposed as a rule. The least is 2."""
+    manifest_paths: Names = ("*",)
+    """Globs of the files in Git whose manifests go to this cluster, such as `clusters/prod/*`. A
+    `*` also matches `/`."""
     token_env: EnvName | None = None
     """The variable that holds a token for CI, which opens the preflight routes and no others."""
 

@@ -13,10 +13,10 @@ from runlore.evidence.changes import Deploy
 from runlore.preflight.manifests import bumps, reader_for, services_of
 from runlore.preflight.model import DeployRecord
 from runlore.util.errors import InputError
-from runlore.util.git import Git
+from runlore.util.git import Git, GitError
 from runlore.util.parsing import load_json
 from runlore.util.redaction import redact
-from runlore.util.text import printable
+from runlore.util.text import decode, printable
 from runlore.util.time import parse_time
 
 MAX_NAMES, NAME_CHARS = 5000, 500
@@ -107,7 +107,12 @@ def read_time(value: object, zone: tzinfo) -> datetime:
 
 
 async def read_range(git: Git, written: str, at: datetime) -> Deploy:
-    """Read the change in a range of commits.
+    """Read the change in a range of commits."""
+    return await read_commits(git, *await ends_of(git, written), at)
+
+
+async def ends_of(git: Git, written: str) -> tuple[str, str]:
+    """Return the commits before and after a range.
 
     `A..B` and `A...B` are what B adds to A. One commit is what it adds to its first parent.
     """
@@ -116,7 +121,7 @@ async def read_range(git: Git, written: str, at: datetime) -> Deploy:
     *start, end = re.split(r"\.{2,3}", written, maxsplit=1)
     head = await _commit(git, end or "HEAD")
     if not start:
-        return await read_commits(git, await parent_of(git, head), head, at)
+        return await parent_of(git, head), head
     base = await _commit(git, start[0] or "HEAD")
     fork = await git.ask("merge-base", base, head)
     if not fork and await git.run("rev-parse", "--is-shallow-repository") == "true":
@@ -124,7 +129,7 @@ async def read_range(git: Git, written: str, at: datetime) -> Deploy:
             "this shallow clone lacks where the range starts; run git fetch --unshallow"
         )
     # Where B adds nothing, it is a step back.
-    return await read_commits(git, fork if fork and fork != head else base, head, at)
+    return fork if fork and fork != head else base, head
 
 
 async def parent_of(git: Git, commit: str) -> str:
@@ -138,13 +143,12 @@ async def parent_of(git: Git, commit: str) -> str:
 
 async def read_commits(git: Git, base: str, head: str, at: datetime) -> Deploy:
     """Read the files, services and dependencies that differ between two commits."""
-    listed = await git.run("diff-tree", "-r", "-z", "--no-renames", "--name-only", base, head)
-    files = [file for file in listed.split("\0") if file]
+    files = await changed_files(git, base, head)
     manifests = set([file for file in files if reader_for(file)][:MAX_NAMES])
     services, dependencies, added, removed = [], [], [], set()
     for file in files:
         if file in manifests:
-            old, new = await asyncio.gather(_file_at(git, base, file), _file_at(git, head, file))
+            old, new = await asyncio.gather(file_at(git, base, file), file_at(git, head, file))
             services += await asyncio.to_thread(services_of, file, old, new)
             if not new:
                 removed.update(await asyncio.to_thread(bumps, file, "", old))
@@ -176,8 +180,20 @@ async def _commit(git: Git, name: str) -> str:
     return commit
 
 
-async def _file_at(git: Git, commit: str, file: str) -> str:
-    return await git.ask("cat-file", "blob", f"{commit}:{file}", limit=_MANIFEST_BYTES) or ""
+async def changed_files(git: Git, base: str, head: str) -> list[str]:
+    """Return the files that differ between two commits."""
+    listed = await git.run("diff-tree", "-r", "-z", "--no-renames", "--name-only", base, head)
+    return [file for file in listed.split("\0") if file]
+
+
+async def file_at(git: Git, commit: str, file: str) -> str:
+    """Return a file's text at a commit, or no text if it is not there."""
+    try:
+        return decode(
+            await git.output("cat-file", "blob", f"{commit}:{file}", limit=_MANIFEST_BYTES)
+        )
+    except GitError:
+        return ""
 
 
 def _names(data: dict[str, Any], key: str) -> tuple[str, ...]:

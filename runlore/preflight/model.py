@@ -26,6 +26,28 @@ class Rating:
 
 
 @dataclass(frozen=True, slots=True)
+class Fit:
+    """How a change's manifests fit the cluster."""
+
+    # The objects that were laid over the cluster, unless `unchecked` says otherwise.
+    compared: tuple[str, ...] = ()
+    # A sentence for each thing that will not fit, and for each that could not be settled.
+    misfits: tuple[str, ...] = ()
+    unchecked: tuple[str, ...] = ()
+    # What uses the changed objects, the nearest first.
+    dependents: tuple[str, ...] = ()
+    # The paths of the entries whose root is one of the changed objects or workloads.
+    entries: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class FittedRating(Rating):
+    """The rating of a change that has manifests."""
+
+    fit: Fit
+
+
+@dataclass(frozen=True, slots=True)
 class DeployRecord:
     """A change, with how it went and how it was rated, where those are known."""
 

@@ -1,8 +1,8 @@
 """Rates a change before it goes out, and keeps up the history that it is rated against.
 
 This is where the command line, the API and the daemon enter preflight, and it does their I/O.
-`recording.py` stores changes, `blame.py` links them to incidents, `rating.py` gives the risk, and
-`drafting.py` turns a pattern of failures into a rule for the catalog.
+`recording.py` stores changes, `blame.py` links them to incidents, `rating.py` gives the risk by the
+history, `fit/` compares manifests, and `drafting.py` turns a pattern of failures into a rule.
 """
 
 import asyncio
@@ -22,7 +22,11 @@ from runlore.collectors.gitops.repositories import Repository
 from runlore.db.schema import to_json
 from runlore.diagnosis.agent.investigator import Investigator
 from runlore.evidence.changes import Applied, Deploy
+from runlore.kube.cluster import Cluster
 from runlore.preflight import blame, changes, drafting, notes, recording, store
+from runlore.preflight.fit.check import check_fit
+from runlore.preflight.fit.edits import Edit
+from runlore.preflight.fit.report import with_fit
 from runlore.preflight.history import ChangeHistory
 from runlore.preflight.model import Rating, Risk
 from runlore.preflight.rating import rate, rules_in_force
@@ -54,6 +58,7 @@ class Preflight:
 
     context: Context
     catalog: Catalog
+    cluster: Cluster
     investigator: Investigator | None
     repositories: Sequence[Repository]
     # Ratings have a budget of their own, so that they cannot spend that of incidents.
@@ -66,11 +71,16 @@ class Preflight:
         """The time in the team's zone, by which a change's hour and weekday are told."""
         return self.context.clock().astimezone(self.context.settings.preflight.zone)
 
-    async def rate(self, change: Deploy) -> Rating:
-        """Rate a change, store the rating, and return it."""
+    async def rate(self, change: Deploy, edits: Sequence[Edit] = ()) -> Rating:
+        """Rate a change and the edits of its manifests, store the rating, and return it."""
         await self.catalog.catch_up()
         await self._link_incidents()
         rating = await self._add_model_notes(change, await self._rate(change))
+        if edits:
+            now, entries = self.now, self.catalog.index.entries
+            own = [e for e in entries if not (e.commons or e.why_never_served(now))]
+            fit = await check_fit(self.cluster, edits, own, self.context.settings)
+            rating = with_fit(rating, fit) if fit else rating
         await self.context.database.write(recording.keep_rating, change, rating)
         return rating
 

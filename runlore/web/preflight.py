@@ -17,6 +17,7 @@ from runlore.db.schema import to_json
 from runlore.evidence.changes import Deploy
 from runlore.preflight import recording
 from runlore.preflight.changes import read_change, read_id, read_outcome
+from runlore.preflight.fit.edits import read_edits
 from runlore.preflight.model import DeployRecord
 from runlore.preflight.service import Preflight
 from runlore.triggers.base import read_json
@@ -75,8 +76,9 @@ class PreflightRoutes:
             return refuse(503, str(error))
 
     async def _rate(self, request: web.Request) -> Any:
-        change = await self._parse_change(await self._read_body(request))
-        return to_json(await self.preflight.rate(change))
+        data = await self._read_body(request)
+        change, edits = await self._parse_change(data), await asyncio.to_thread(read_edits, data)
+        return to_json(await self.preflight.rate(change, edits))
 
     async def _report_change(self, request: web.Request) -> Any:
         data = await self._read_body(request)

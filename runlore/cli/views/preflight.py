@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.text import Text
 
+from runlore.preflight.fit.report import details_of
 from runlore.preflight.replay import Score
 from runlore.util.text import plural, printable
 
@@ -13,11 +14,13 @@ _SCORE_ROW = "{:14}{:>10}{:>10}{:>14}"
 
 
 def rating_view(rating: Mapping[str, Any]) -> Text:
-    """Render a rating on one line. It takes JSON, because a daemon may have sent it."""
+    """Render a rating and its fit. It takes JSON, because a daemon may have sent it."""
     change = printable(str(rating.get("id")))
     risk = printable(str(rating.get("risk")))
     reason = printable(str(rating.get("reason")))
-    return Text.assemble(f"{change}  ", (risk, _RISK_STYLES.get(risk, "yellow")), f"  {reason}")
+    details = (f"\n  {printable(line)}" for line in details_of(rating))
+    style = _RISK_STYLES.get(risk, "yellow")
+    return Text.assemble(f"{change}  ", (risk, style), f"  {reason}", *details)
 
 
 def scores_table(scores: Mapping[str, Score]) -> str:

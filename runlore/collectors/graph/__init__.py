@@ -8,4 +8,6 @@ Start at `walk`. It moves along the edges of `graph`, which come from `addresses
 - Does it behave as it did before? `behaviour` compares its logs with their past, and `traffic`
   its calls.
 - What happened just before the onset? `suspects` asks `changes` and `newcomers`.
+
+`preflight/fit` runs the comparisons of specs too, on a cluster as a change would leave it.
 """

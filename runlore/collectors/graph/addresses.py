@@ -35,6 +35,9 @@ _LOGGED_HOST = re.compile(
 _OPTION = re.compile(r"(?m)(?:--|^[ \t]*)([a-z][\w.-]{5,60})(?=[ =:])")
 _ITSELF = re.compile(r"localhost|127\..*|0\.0\.0\.0")
 
+_DEFAULT_PORTS = {"http": "80", "https": "443", "redis": "6379", "postgresql": "5432"}
+_DEFAULT_PORTS |= {"postgres": "5432", "mysql": "3306", "amqp": "5672", "mongodb": "27017"}
+
 
 @dataclass(frozen=True, slots=True)
 class Address:
@@ -69,6 +72,21 @@ def options_of(pod: Object, config_maps: Mapping[str, Object]) -> set[str]:
     """Return the names of the options that a program is given, such as `max_connections`."""
     settings = _settings(objects.ref_of(pod), pod, config_maps)
     return {name for _, _, text in settings for name in _OPTION.findall(text[:_MAX_OPTION_CHARS])}
+
+
+def implied_port(address: Address, pod: Object, config_maps: Mapping[str, Object]) -> str:
+    """Return the port of an address that has none: `DB_PORT` for `DB_HOST`, or its scheme's."""
+    companion = re.sub(r"(?i)host(?:name)?$", "port", address.setting).lower()
+    for _, name, text in _settings(address.source, pod, config_maps):
+        if name != address.setting and name.lower() == companion and text.isdigit():
+            return text
+    return _DEFAULT_PORTS.get(address.scheme, "")
+
+
+def mentions(pod: Object, config_maps: Mapping[str, Object], number: str) -> bool:
+    """Return whether a number is in a pod's variables, arguments or ConfigMaps."""
+    pattern = re.compile(rf"(?<!\d){re.escape(number)}(?!\d)")
+    return any(pattern.search(text) for *_, text in _settings(Ref("Pod", ""), pod, config_maps))
 
 
 def _find(

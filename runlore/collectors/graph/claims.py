@@ -28,24 +28,29 @@ async def claim_misfit(graph: Graph, inventory: Inventory, pod: Object) -> Chain
             quota = full_quota(inventory, *counts) or storage_quota(inventory)
             return [quota, missing] if quota else [missing]
         is_pending = dig(claim, "status", "phase") == "Pending"
-        misfit = await _why_unbound(graph, claim) if is_pending else None
+        misfit = await volume_misfit(graph, claim) if is_pending else None
         if misfit:
-            asked, there_is = misfit
-            says, since = f"asks for {asked}, {there_is}", objects.created_at(claim)
-            return [
-                Finding(
-                    FindingType.CLAIM,
-                    ref,
-                    says,
-                    since=since,
-                    keys=(f"asks for {asked}",),
-                    values=(asked.split()[-1],),
-                )
-            ]
+            return [misfit]
     return []
 
 
-async def _why_unbound(graph: Graph, claim: Object) -> tuple[str, str] | None:
+async def volume_misfit(graph: Graph, claim: Object, *, is_planned: bool = False) -> Finding | None:
+    """Return why a claim that is not bound fits no volume."""
+    misfit = await _why_unbound(graph, claim, is_planned)
+    if misfit is None:
+        return None
+    asked, there_is = misfit
+    return Finding(
+        FindingType.CLAIM,
+        objects.ref_of(claim),
+        f"asks for {asked}, {there_is}",
+        since=objects.created_at(claim),
+        keys=(f"asks for {asked}",),
+        values=(asked.split()[-1],),
+    )
+
+
+async def _why_unbound(graph: Graph, claim: Object, is_planned: bool) -> tuple[str, str] | None:
     """Return what a claim asks for, and what there is. A provisioner gives its own reasons."""
     annotations = dig_map(claim, "metadata", "annotations")
     if any(key.endswith("/storage-provisioner") for key in annotations):
@@ -62,8 +67,14 @@ async def _why_unbound(graph: Graph, claim: Object) -> tuple[str, str] | None:
             names = ", ".join(map(objects.name_of, classes[:_MAX_CLASSES])) or "none"
             return f"the storage class {wanted}", f"which does not exist; there are: {names}"
     free = [v for v in volumes or () if dig(v, "status", "phase") == "Available"]
+    if is_planned and wanted and classes is None:
+        return None  # it may have a provisioner
     if not free:
-        return None
+        # Of a claim that exists, an event says so.
+        is_sure = is_planned and volumes is not None
+        return (
+            (f"the storage class {wanted or 'none'}", "and no volume is free") if is_sure else None
+        )
     nearest = min(free, key=lambda v: (v not in of_class, len(list(_differences(claim, v)))))
     differences = list(_differences(claim, nearest))
     if not differences:

@@ -1,4 +1,4 @@
-"""Compares a pod that the scheduler cannot place with each node, to name the term that fails.
+"""Compares a pod that has no node yet with each node, to name the term that fails.
 
 Whether a node has room left is for the scheduler to say, since it knows every pod there.
 """
@@ -6,6 +6,7 @@ Whether a node has room left is for the scheduler to say, since it knows every p
 from dataclasses import replace
 
 from runlore.collectors.graph.graph import Graph, Workload
+from runlore.collectors.graph.resources import format_amount, resources_of
 from runlore.collectors.querying import cut_to
 from runlore.evidence.chain import Finding, FindingType
 from runlore.evidence.model import FaultType
@@ -21,8 +22,13 @@ _CONTROL_PLANE_TAINTS = ("node-role.kubernetes.io/control-plane", "node-role.kub
 _MAX_VALUES = 4
 
 
-async def placement_misfit(graph: Graph, workload: Workload, pod: Object) -> Finding | None:
-    """Return the selector, affinity, cordon or taint that leaves a pod no node."""
+async def placement_misfit(
+    graph: Graph, workload: Workload, pod: Object, *, planned: int = 0
+) -> Finding | None:
+    """Return the selector, affinity, cordon, taint or request that leaves a pod no node.
+
+    `planned` is for a template: so many of it are to take the place of the workload's pods.
+    """
     nodes = await graph.objects_of("Node")
     if not nodes:
         return None
@@ -33,7 +39,7 @@ async def placement_misfit(graph: Graph, workload: Workload, pod: Object) -> Fin
     if not open_nodes:
         closed = _closed(workload, pod, selected)
         return replace(closed, says=closed.says + _other_reasons(pod, nodes, selected))
-    misfit = _unmet_pod_affinity(workload, pod, open_nodes, nodes)
+    misfit = _unmet_pod_affinity(workload, pod, open_nodes, nodes, planned)
     others = _other_reasons(pod, nodes, open_nodes)
     if misfit:
         return _finding(workload, pod, misfit[0], misfit[1] + others)
@@ -41,7 +47,10 @@ async def placement_misfit(graph: Graph, workload: Workload, pod: Object) -> Fin
     refusals = sorted(
         {s.keys[0] for s in signals if s.fault_type is FaultType.SCHEDULING and s.keys}
     )
-    details = _too_large(pod, open_nodes) + others
+    too_large = _too_large(pod, open_nodes)
+    if too_large and planned:
+        return _finding(workload, pod, "fits on no node", too_large + others)
+    details = too_large + others
     if details and refusals:
         said = f"fits on no node: {', '.join(refusals)}"
         return _finding(workload, pod, said, details, tuple(refusals))
@@ -80,13 +89,15 @@ def _other_reasons(pod: Object, nodes: list[Object], furthest: list[Object]) -> 
 
 
 def _too_large(pod: Object, nodes: list[Object]) -> str:
-    """Describe a container's request that no node could meet even if it were empty."""
-    for container in objects.containers_of(pod):
-        for resource, amount in dig_map(container, "resources", "requests").items():
-            sizes = [dig_text(node, "status", "allocatable", resource) for node in nodes]
-            largest = max(sizes, key=objects.quantity)
-            if all(sizes) and objects.quantity(amount) > objects.quantity(largest) > 0:
-                return f"; it requests {amount} of {resource}, and the largest has {largest}"
+    """Describe a request that no node could meet even if it were empty."""
+    for resource, amount in resources_of(pod, "requests").items():
+        sizes = [dig_map(node, "status", "allocatable") for node in nodes]
+        largest = max((dig_text(size, resource) for size in sizes), key=objects.quantity)
+        # A node lists a device, such as `nvidia.com/gpu`, only if it has one.
+        is_known = all(resource in size or (size and "/" in resource) for size in sizes)
+        if is_known and amount > objects.quantity(largest):
+            asked = f"{format_amount(amount)} of {resource}"
+            return f"; it requests {asked}, and the largest has {largest or 'none'}"
     return ""
 
 
@@ -181,26 +192,35 @@ def _taint_name(taint: Object) -> str:
 
 
 def _unmet_pod_affinity(
-    workload: Workload, pod: Object, open_nodes: list[Object], nodes: list[Object]
+    workload: Workload, pod: Object, open_nodes: list[Object], nodes: list[Object], planned: int
 ) -> tuple[str, str] | None:
     """Describe a required affinity to, or away from, the namespace's pods that no node meets."""
-    placed = [p for p in workload.inventory.items("Pod") if dig_text(p, "spec", "nodeName")]
+    inventory = workload.inventory
+    leaving = set(map(objects.name_of, workload.pods)) if planned else set()
+    staying = [p for p in inventory.items("Pod") if objects.name_of(p) not in leaving]
     for rule, wants_company in (("podAntiAffinity", False), ("podAffinity", True)):
         for term in dig_list(pod, "spec", "affinity", rule, _REQUIRED):
             if term.keys() & {"namespaces", "namespaceSelector"}:
                 continue
             selector, key = dig_map(term, "labelSelector"), dig_text(term, "topologyKey")
             hosts = {
-                dig_text(p, "spec", "nodeName") for p in placed if objects.selects(selector, p)
+                dig_text(p, "spec", "nodeName") for p in staying if objects.selects(selector, p)
             }
+            means_itself = bool(planned) and objects.selects(selector, pod)
+            if planned and wants_company and (means_itself or "" in hosts):
+                continue  # its company is yet to be placed too
             taken = {_label(node, key) for node in nodes if objects.name_of(node) in hosts}
-            if any((_label(node, key) in taken) == wants_company for node in open_nodes):
+            places = {_label(node, key) for node in open_nodes}
+            left = places & taken if wants_company else places - taken
+            if len(left) >= (planned if means_itself and "" not in left else 1):
                 continue
             pods = f"pods with {objects.format_selector(selector)} by {key}"
             count = plural(len(open_nodes), "node")
             if wants_company:
                 return f"has a pod affinity to {pods}", f", and none is near its {count}"
-            return f"has an anti-affinity to {pods}", f", which rules out its {count}"
+            room = f"leaves room for {len(left)} of its {planned} replicas"
+            outcome = room if left else f"rules out its {count}"
+            return f"has an anti-affinity to {pods}", f", which {outcome}"
     return None
 
 

@@ -59,6 +59,17 @@ async def why_not_running(graph: Graph, workload: Workload) -> Chain:
     return []
 
 
+def period_of(probe: Object) -> int:
+    """Return the seconds between a probe's tries."""
+    return dig_int(probe, "periodSeconds") or _PERIOD_SECONDS
+
+
+def seconds_to_start(probe: Object) -> int:
+    """Return how long a liveness or startup probe lets a container take to answer."""
+    tries = dig_int(probe, "failureThreshold") or _FAILURE_THRESHOLD
+    return dig_int(probe, "initialDelaySeconds") + period_of(probe) * tries
+
+
 async def _why_no_node(graph: Graph, workload: Workload, pod: Object) -> Chain:
     if objects.status_of(objects.condition(pod, "PodScheduled")) != "False":
         found = await scheduler_fault(graph, workload, pod)
@@ -98,9 +109,7 @@ def _killed_early(graph: Graph, workload: Workload, pod: Object) -> Finding | No
         began, ended = objects.time_at(run, "startedAt"), objects.time_at(run, "finishedAt")
         if not (began and ended and f"Container {name} failed liveness probe" in kills):
             continue
-        period = dig_int(probe, "periodSeconds") or _PERIOD_SECONDS
-        tries = dig_int(probe, "failureThreshold") or _FAILURE_THRESHOLD
-        allowed = dig_int(probe, "initialDelaySeconds") + period * tries
+        period, allowed = period_of(probe), seconds_to_start(probe)
         grace = dig_int(pod, "spec", "terminationGracePeriodSeconds")
         # The timestamps are whole seconds, and stopping a container takes a moment.
         is_first_chance = (ended - began).total_seconds() <= allowed + period + grace + 3

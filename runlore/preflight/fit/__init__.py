@@ -1,0 +1,6 @@
+"""Compares the manifests of a change with the cluster, which takes no history.
+
+Start at `check`. `edits` reads the manifests, and `plan` lays them over the cluster. `misfits` runs
+the comparisons of `collectors/graph` on the cluster as it is and as it would be, with those of
+`calls`, `probes`, `references` and `usage`, for which a diagnosis has events and logs.
+"""

@@ -1,0 +1,109 @@
+"""Runs every comparison on one namespace of a world.
+
+`past` is the world before the change, which tells what is known to work.
+"""
+
+from collections.abc import AsyncIterator, Iterator
+
+from runlore.collectors.graph.claims import claim_misfit, volume_misfit
+from runlore.collectors.graph.graph import Workload, workloads_in
+from runlore.collectors.graph.placement import placement_misfit
+from runlore.collectors.graph.services import service_misfit
+from runlore.collectors.kubernetes.network import broken_backends
+from runlore.kube import objects
+from runlore.kube.cluster import Object
+from runlore.kube.objects import format_labels, format_selector
+from runlore.preflight.fit.calls import call_misfits, users_of
+from runlore.preflight.fit.probes import probe_misfits
+from runlore.preflight.fit.references import reference_misfits
+from runlore.preflight.fit.usage import quota_misfits
+from runlore.preflight.fit.world import Misfit, World, is_wanted
+from runlore.util.parsing import dig, dig_int, dig_list, dig_map, dig_text
+
+
+async def misfits_in(world: World, past: World, namespace: str) -> list[Misfit]:
+    """Return all that does not fit in a namespace."""
+    inventory = await world.state.inventory(namespace)
+    found: list[Misfit] = []
+    for service in inventory.items("Service"):
+        found += [misfit async for misfit in _of_service(world, past, service)]
+    for ingress in inventory.items("Ingress") if "Service" not in inventory.unreadable else ():
+        for _, words in broken_backends(ingress, inventory):
+            says = f"has a broken route: {words}"
+            key = says.partition(", which")[0]
+            found.append(Misfit(objects.ref_of(ingress), says, key, missing=words))
+    for claim in inventory.items("PersistentVolumeClaim"):
+        if dig(claim, "status", "phase") == "Pending":
+            graph = world.graph(objects.ref_of(claim))
+            unbound = await volume_misfit(graph, claim, is_planned=True)
+            found += [Misfit.of(unbound)] if unbound else []
+    for workload in filter(is_wanted, workloads_in(inventory)):
+        found += [misfit async for misfit in _of_workload(world, workload)]
+        found += await call_misfits(world, past, workload)
+        found += await probe_misfits(world, past, workload)
+        found += await reference_misfits(world, workload)
+    return found + list(quota_misfits(inventory, await past.state.inventory(namespace)))
+
+
+async def _of_workload(world: World, workload: Workload) -> AsyncIterator[Misfit]:
+    graph, template = world.graph(workload.ref), workload.template
+    selector = dig_map(workload.item, "spec", "selector")
+    if selector and not objects.selects(selector, template):
+        labels = format_labels(dig_map(template, "metadata", "labels")) or "no labels"
+        says = f"has the selector {format_selector(selector)}, and its pods have {labels}"
+        yield Misfit(workload.ref, says)
+    for name in objects.claims_of(template):
+        alone = {"spec": {"volumes": [{"persistentVolumeClaim": {"claimName": name}}]}}
+        for finding in (await claim_misfit(graph, workload.inventory, alone))[-1:]:
+            if not workload.inventory.find(finding.object):
+                says = f"mounts {finding.object}, which {finding.says}"
+                yield Misfit(workload.ref, says, missing=name)
+    count = max(dig_int(workload.item, "spec", "replicas"), 1)
+    unplaced = await placement_misfit(graph, workload, template, planned=count)
+    if unplaced:
+        # A closed node is named once for each workload that it shuts out.
+        yield Misfit(unplaced.object, unplaced.says, f"{workload.ref} {unplaced.keys}")
+
+
+async def _of_service(world: World, past: World, service: Object) -> AsyncIterator[Misfit]:
+    ref = objects.ref_of(service)
+    graph = world.graph(ref)
+    servers = await graph.behind(service)
+    finding = await service_misfit(graph, service)
+    if finding:
+        yield Misfit.of(finding, missing="" if servers else ref.name)
+    # A pod need not declare its ports, so one match clears a Service. Here each port is judged.
+    earlier = dig_list((await past.state.inventory(ref.namespace)).find(ref), "spec", "ports")
+    for port in dig_list(service, "spec", "ports") if servers else ():
+        alone = service | {"spec": dig_map(service, "spec") | {"ports": [port]}}
+        wrong = await service_misfit(graph, alone)
+        if wrong:
+            was_there = any(port.get(k) == p.get(k) for p in earlier for k in ("name", "port"))
+            yield Misfit.of(wrong, is_sure=was_there or bool(finding))
+        for misfit in _undeclared(service, port, servers):
+            yield misfit
+    if servers and not any(map(is_wanted, servers)):
+        users = await users_of(world, service)
+        says = f"is scaled to zero replicas, which leaves {ref} no pod"
+        needed = f", and it is used by {', '.join(users)}" if users else ""
+        yield Misfit(servers[0].ref, says + needed, says, is_sure=bool(users))
+
+
+def _undeclared(service: Object, port: Object, servers: list[Workload]) -> Iterator[Misfit]:
+    """Yield each workload that is sent a port which it does not declare, though others there do.
+
+    Where none declares any port, there is nothing to compare with, and that is said.
+    """
+    ref, target = objects.ref_of(service), dig_text(port, "targetPort") or dig_text(port, "port")
+    declared = {
+        server.ref: {dig_text(p, "containerPort") for p in objects.ports_of(server.pods[0])}
+        for server in servers
+        if server.pods and target.isdigit()
+    }
+    serving = [server for server, numbers in declared.items() if target in numbers]
+    if declared and not any(declared.values()):
+        yield Misfit(ref, f"targets port {target}, and its pods declare no port", is_sure=False)
+    for stray in (server for server in declared if serving and server not in serving):
+        selector = format_labels(dig_map(service, "spec", "selector"))
+        says = f"has the labels {selector}, so {ref} sends it port {target}"
+        yield Misfit(stray, f"{says}, which {serving[0]} declares and it does not", says)

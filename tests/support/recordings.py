@@ -1,0 +1,67 @@
+"""The lab's recordings as clusters to compare with, and its manifests as things to change."""
+
+import copy
+import json
+import zipfile
+from pathlib import Path
+
+import yaml
+
+from runlore.config.settings import Settings
+from runlore.preflight.fit.check import check_fit
+from runlore.preflight.fit.edits import between, read_objects
+
+ROOT = Path(__file__).parents[2]
+SCENARIOS = ROOT / "benchmarks/scenarios"
+# In these, no object differs from the application's manifests.
+HEALTHY = {"shop": "lab/chronic-error", "velo": "blind/exhausted-ids"}
+SHOP = read_objects((ROOT / "lab/manifests/shop.yaml").read_text())
+_DECLARED = ("deployments", "statefulsets", "daemonsets", "jobs", "cronjobs", "services")
+_DECLARED += ("configmaps", "persistentvolumeclaims", "resourcequotas", "nodes")
+
+
+def unpack(recording, folder):
+    with zipfile.ZipFile(SCENARIOS / recording / "first.zip") as archive:
+        archive.extractall(folder)
+    return folder
+
+
+def declared_in(recording):
+    """A recording's objects, without what differs between two installations."""
+    found = []
+    with zipfile.ZipFile(SCENARIOS / recording / "first.zip") as archive:
+        for name in (n for n in archive.namelist() if Path(n).stem in _DECLARED):
+            found += json.loads(archive.read(name))["items"]
+    for item in found:
+        item["metadata"] = {key: item["metadata"].get(key) for key in ("name", "namespace")}
+        spec = item.get("spec", {})
+        for holder, key in ((spec, "clusterIP"), (spec, "clusterIPs")):
+            holder.pop(key, None)
+        spec.get("template", {}).get("metadata", {}).pop("annotations", None)
+    kept = [item for item in found if item["metadata"]["name"] != "bank-ca"]
+    return read_objects(json.dumps({"items": kept}))
+
+
+def shop_with(changes, adding=""):
+    """The shop's manifests. `changes` maps `Kind/name/path/to/field` to a value, or None."""
+    items = {f"{i['kind']}/{i['metadata']['name']}": json.loads(json.dumps(i)) for i in SHOP}
+    for place, value in changes.items():
+        place = place.replace("/POD", "/spec/template/spec").replace("/APP", _APP)
+        kind, name, *path = place.split("/")
+        *parents, last = f"{kind}/{name}", *(int(p) if p.isdigit() else p for p in path)
+        holder = items
+        for key in parents:
+            holder = holder[key]
+        if value is None:
+            del holder[last]
+        else:
+            holder[last] = copy.deepcopy(yaml.safe_load(value))
+    return read_objects(json.dumps({"items": [*items.values()]})) + read_objects(adding)
+
+
+async def fit_of(cluster, changes, adding="", entries=(), old=SHOP):
+    edits = between(old, shop_with(changes, adding), "shop")
+    return await check_fit(cluster, edits, entries, Settings())
+
+
+_APP = "/spec/template/spec/containers/0"
