@@ -13,18 +13,18 @@ from runlore.preflight.changes import read_report
 from runlore.preflight.replay import Score, replay
 
 SETS = {"development": (DEVELOPMENT, range(60)), "held_out": (HELD_OUT, range(4000, 4060))}
-# A history's length, its patterns, and the share that fails by accident.
-SHAPES = [(150, 3, 0.02), (200, 3, 0.02), (300, 3, 0.02), (600, 3, 0.02)]
-SHAPES += [(300, 1, 0.02), (300, 3, 0.08)]
+# A history's length, its patterns, the share that fails by accident, and each pattern's share.
+SHAPES = [(length, 3, 0.02, 0.05) for length in (150, 200, 300, 600)]
+SHAPES += [(300, 1, 0.02, 0.05), (300, 3, 0.08, 0.05), (24, 3, 0.05, 0.15)]
 COLUMNS = ["Changes", "Patterns", "Accidents", "Failed", "Recall", "Oracle", "False alarms"]
 COLUMNS += ["Precision", "Third", "Later", "On target"]
 
 
-def row(kinds: Kinds, seeds: range, length: int, planted: int, accidents: float) -> list[str]:
+def row(kinds: Kinds, seeds: range, shape: tuple[int, int, float, float]) -> list[str]:
+    length, planted, accidents, share = shape
     scores, thirds, later, known = [], [], [], 0
     for seed in seeds:
-        told = bool(seed % 2)
-        lines = history(seed, kinds, length, accidents=accidents, causes=told, planted=planted)
+        lines = history(seed, kinds, length, accidents=accidents, planted=planted, share=share)
         warned = [rating.risk == "high" for rating in replay([*map(read_report, lines)])]
         scores.append(Score.of(zip(warned, (line["failed"] for line in lines), strict=True)))
         for failures in _failures_by_pattern(lines, warned):
@@ -36,8 +36,8 @@ def row(kinds: Kinds, seeds: range, length: int, planted: int, accidents: float)
     met = sum((s.recall or 0) >= 0.7 and (s.false_alarm_rate or 0) <= 0.05 for s in scores)
     shares = (failed / length / len(seeds), total.recall, known / failed, total.false_alarm_rate)
     shares += (total.precision, sum(thirds) / len(thirds), sum(later) / len(later))
-    shape = [str(length), str(planted), f"{accidents:.0%}"]
-    return [*shape, *(f"{share:.1%}" for share in shares), f"{met} of {len(seeds)}"]
+    given = [str(length), str(planted), f"{accidents:.0%}"]
+    return [*given, *(f"{share:.1%}" for share in shares), f"{met} of {len(seeds)}"]
 
 
 def _failures_by_pattern(lines: list[dict], warned: list[bool]) -> Iterator[list[bool]]:
@@ -54,4 +54,4 @@ if __name__ == "__main__":
         sys.exit(f"usage: python -m benchmarks.preflight {'|'.join(SETS)}")
     print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for shape in SHAPES:
-        print(f"| {' | '.join(row(*SETS[sys.argv[1]], *shape))} |", flush=True)
+        print(f"| {' | '.join(row(*SETS[sys.argv[1]], shape))} |", flush=True)

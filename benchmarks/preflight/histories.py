@@ -22,10 +22,10 @@ def history(
     length: int,
     *,
     accidents: float = 0.02,
-    causes: bool = True,
     planted: int = 3,
+    share: float = 0.05,
 ) -> list[dict]:
-    """Replay lines. Each pattern is planted in 3 to 7% of the changes.
+    """Replay lines. Each pattern is planted in that share of the changes, give or take 2%.
 
     `planted` names the kind that a change matches. RunLore ignores that key.
     """
@@ -33,7 +33,7 @@ def history(
     team, chosen = kinds.team, rng.sample(sorted(kinds.by_name), planted)
     patterns = {kind: kinds.by_name[kind](Traits(team, rng)) for kind in chosen}
     faults = dict(zip(patterns, rng.sample(FAULTS, planted), strict=True))
-    shares = [rng.uniform(0.03, 0.07) for _ in patterns]
+    shares = [rng.uniform(share - 0.02, share + 0.02) for _ in patterns]
     zone = timezone(timedelta(hours=rng.choice([-8, -5, 0, 1, 5.5, 9])))
     drafts = [team.ordinary(rng, zone, length) for _ in range(length)]
     for draft in drafts:
@@ -50,7 +50,7 @@ def history(
             cause = f"{culprit} {faults[kind]}, and {rng.choice(SYMPTOMS)}".strip()
         elif rng.random() < accidents:
             cause = f"{rng.choice(ACCIDENTS)}, and {rng.choice(SYMPTOMS)}"
-        is_told = rng.random() < 0.7 and causes and cause
+        is_told = rng.random() < 0.7 and cause
         lines.append(
             {
                 "id": f"c{number + 1}",

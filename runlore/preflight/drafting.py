@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 from runlore.catalog import format, markdown, writing
 from runlore.catalog.rules import Aspect, Rule, describe, digest
 from runlore.catalog.validation import MAX_TITLE_BYTES
-from runlore.preflight.history import ChangeHistory
+from runlore.preflight.history import ChangeHistory, newest
+from runlore.preflight.likelihood import Pattern, Scorer
 from runlore.preflight.rating import advice_for
-from runlore.preflight.weighing import FAILURE, Pattern, Scorer
 from runlore.proposals import descriptions, drafts, escape, plans
 from runlore.proposals.forges.base import Proposal
 from runlore.util.text import one_line
 
-# A proposal takes the weight of its failures, less the doubt of a pair.
-_DOUBT_ALLOWED = 5.0
+# The patterns of so many of the latest failures are looked at.
+_FAILURES = 150
 _LISTED = 8
 _LINE_CHARS = 300
 
@@ -27,7 +27,8 @@ def unwritten(scorer: Scorer, known: Iterable[Rule], least: int) -> Iterator[Pat
     history, covered = scorer.history, 0
     for rule in known:
         covered |= history.matching(rule)
-    for pattern in scorer.patterns(least * FAILURE - _DOUBT_ALLOWED):
+    found = filter(None, map(scorer.explanation, newest(history.failed & ~covered, _FAILURES)))
+    for pattern in sorted(dict.fromkeys(found), key=lambda pattern: pattern.strength, reverse=True):
         failures = pattern.changes & history.failed
         new = (failures & ~covered).bit_count()
         if new >= least and 2 * new > failures.bit_count():
@@ -39,8 +40,9 @@ def proposal_for(pattern: Pattern, history: ChangeHistory) -> Proposal:
     """Return the pull request that would add a pattern to the catalog as a rule."""
     rule, failures = pattern.rule, pattern.changes & history.failed
     about, short = describe(rule), digest(rule)[:8]
-    last = "" if pattern.changes == history.matching(rule) else "the last "
-    count = f"{failures.bit_count()} of {last}{pattern.changes.bit_count()} changes {about} failed."
+    counted = pattern.failed + pattern.well
+    last = "" if counted == pattern.changes.bit_count() else "the last "
+    count = f"{pattern.failed} of {last}{counted} changes {about} failed."
     failed_changes = [
         f"{r.change.id}, {r.change.at:%A %Y-%m-%d %H:%M}: {r.cause or 'no cause was given'}"
         for r in history.latest(failures, _LISTED)

@@ -1,7 +1,7 @@
 """Rates one change: its risk, what that rests on, and a sentence for its reviewer.
 
-A catalog rule or a pattern of failures (`weighing`) makes it high. Otherwise the most similar past
-changes decide between low and unknown.
+A catalog rule or a pattern of failures (`likelihood`) makes it high. Otherwise the most similar
+past changes decide between low and unknown.
 """
 
 from collections.abc import Iterable, Sequence
@@ -12,19 +12,16 @@ from operator import or_
 from runlore.catalog.entry import Entry
 from runlore.catalog.rules import Aspect, Rule, Term, describe, holds, releases_of
 from runlore.evidence.changes import Deploy
-from runlore.preflight.candidates import Candidate, candidates
 from runlore.preflight.changes import MAX_NAMES
 from runlore.preflight.history import ChangeHistory
+from runlore.preflight.likelihood import TIMES, Pattern, Scorer
 from runlore.preflight.model import DeployRecord, Rating, Risk
-from runlore.preflight.weighing import Pattern, Scorer
 from runlore.util.text import one_line, plural
 
 _CITED = 5
 _CAUSE_BYTES = 200
 # `low` takes this share of the latest like changes to have gone well, or this many in a row.
 _SIMILAR_CHANGES, _MOSTLY, _IN_A_ROW = 10, 0.7, 2
-# As a rival of the patterns, being alike is doubted as much as one term is.
-_SIMILARITY_DOUBT = 3.0
 
 
 def rate(change: Deploy, scorer: Scorer, entries: Iterable[Entry] = ()) -> Rating:
@@ -43,18 +40,13 @@ def rate(change: Deploy, scorer: Scorer, entries: Iterable[Entry] = ()) -> Ratin
         return _rate_by_similar(change, scorer)
     because = [entry.path for entry in ruling]
     sentences = [_rule_warning(entry) for entry in ruling[:_CITED]]
-    rule = advised = pattern.rule if pattern else ruling[0].rule
+    rule = pattern.rule if pattern else ruling[0].rule
     if pattern:
-        because += _ids(history.latest(pattern.changes & history.failed, _CITED))
-        sentences.append(_warning(pattern, history))
-        equivalent = _untimed_equivalent(pattern, change, history)
-        if equivalent:
-            sentences.append(
-                f"The time may be chance: they are also the changes {describe(equivalent)}."
-            )
-            advised = equivalent
+        failures = pattern.changes & history.failed
+        because += _ids(history.latest(failures, min(pattern.failed, _CITED)))
+        sentences += [_warning(pattern, history), scorer.working(pattern)]
     mistaken_ids, mistakes = _mistakes(history.matching(rule), history)
-    reason = " ".join((*sentences, *mistakes, advice_for(advised)))
+    reason = " ".join((*sentences, *mistakes, advice_for(rule)))
     return Rating(change.id, Risk.HIGH, tuple(dict.fromkeys(because + mistaken_ids)), reason)
 
 
@@ -65,27 +57,11 @@ def rules_in_force(entries: Iterable[Entry], now: datetime) -> list[Entry]:
 
 def advice_for(rule: Rule) -> str:
     """Return what to do about a change that a rule matches."""
-    if _is_timed(rule):
+    if any(term.aspect in TIMES for term in rule):
         return "Deploy it at another time."
     if any(term.aspect is Aspect.DEPENDENCY for term in rule):
         return "Try the bump by itself on a canary first, with the rollback ready."
     return "Check that what went wrong then is put right, and have the rollback ready."
-
-
-def _is_timed(rule: Rule) -> bool:
-    return any(term.aspect in (Aspect.WEEKDAY, Aspect.HOURS) for term in rule)
-
-
-def _untimed_equivalent(pattern: Pattern, change: Deploy, history: ChangeHistory) -> Rule:
-    """Return a rule without a time that matches the very same changes, if any.
-
-    If that is the real cause, waiting will not help.
-    """
-    if not _is_timed(pattern.rule):
-        return ()
-    twins = (c for c in candidates(history, change) if c.changes == pattern.changes)
-    timeless = ((c.doubt, c.rule) for c in twins if not (c.since or _is_timed(c.rule)))
-    return min(timeless, default=(0, ()))[1]
 
 
 def _rule_warning(entry: Entry) -> str:
@@ -94,12 +70,14 @@ def _rule_warning(entry: Entry) -> str:
 
 
 def _warning(pattern: Pattern, history: ChangeHistory) -> str:
-    failures = pattern.changes & history.failed
-    count, total = failures.bit_count(), pattern.changes.bit_count()
-    which = "earlier" if pattern.changes == history.matching(pattern.rule) else "comparable"
-    share = f"The only {which} change" if total == 1 else f"{count} of {total} {which} changes"
-    cited = history.latest(failures, _CITED)
-    return f"{share} {describe(pattern.rule)} failed ({', '.join(_ids(cited))}){_cause(cited)}."
+    counted = history.latest(pattern.changes, pattern.failed + pattern.well)
+    cited = [record for record in counted if record.failed][:_CITED]
+    matching = history.matching(pattern.rule)
+    which = "earlier" if len(counted) == matching.bit_count() else "recent"
+    share = f"{pattern.failed} of {len(counted)} {which} changes {describe(pattern.rule)}"
+    left_out = (matching ^ pattern.changes).bit_count()
+    others = f" That leaves out {plural(left_out, 'failure')} with a likelier cause."
+    return f"{share} failed ({', '.join(_ids(cited))}){_cause(cited)}.{others if left_out else ''}"
 
 
 def _rate_by_similar(change: Deploy, scorer: Scorer) -> Rating:
@@ -111,9 +89,7 @@ def _rate_by_similar(change: Deploy, scorer: Scorer) -> Rating:
         return Rating(change.id, Risk.UNKNOWN, (), reason)
     mistaken_ids, mistakes = _mistakes(similar, history)
     if not _went_well(history.latest(similar, _SIMILAR_CHANGES)):
-        similar = (
-            scorer.cleared(Candidate((), similar, _SIMILARITY_DOUBT), change).changes or similar
-        )
+        similar = scorer.cleared(similar, change) or similar
     latest = history.latest(similar, _SIMILAR_CHANGES)
     is_low = _went_well(latest)
     agreeing = [record for record in latest if bool(record.failed) != is_low]

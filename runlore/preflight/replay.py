@@ -10,9 +10,9 @@ from operator import add
 
 from runlore.catalog.entry import Entry
 from runlore.preflight.history import ChangeHistory
+from runlore.preflight.likelihood import Scorer
 from runlore.preflight.model import DeployRecord, Rating, Risk
 from runlore.preflight.rating import rate
-from runlore.preflight.weighing import Scorer
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +56,10 @@ class Score:
 
 def replay(records: Sequence[DeployRecord], entries: Sequence[Entry] = ()) -> list[Rating]:
     """Rate the changes in the order of time, and return the ratings in the order given."""
-    scorer, ratings = Scorer(ChangeHistory()), {}
+    history, ratings = ChangeHistory(), {}
     for number, record in sorted(enumerate(records), key=lambda pair: pair[1].change.at):
-        ratings[number] = rate(record.change, scorer, entries)
-        scorer.history.add(replace(record, risk=ratings[number].risk))
+        ratings[number] = rate(record.change, Scorer(history), entries)
+        history.add(replace(record, risk=ratings[number].risk))
     return [ratings[number] for number in range(len(records))]
 
 

@@ -28,11 +28,11 @@ from runlore.preflight.fit.check import check_fit
 from runlore.preflight.fit.edits import Edit
 from runlore.preflight.fit.report import with_fit
 from runlore.preflight.history import ChangeHistory
+from runlore.preflight.likelihood import Scorer
 from runlore.preflight.model import Rating, Risk
 from runlore.preflight.rating import rate, rules_in_force
 from runlore.preflight.replay import Score
 from runlore.preflight.store import DeployRow, Span
-from runlore.preflight.weighing import Scorer
 from runlore.proposals import store as proposals
 from runlore.proposals.forges.base import Proposal
 from runlore.proposals.queue import enqueue

@@ -17,9 +17,9 @@ from tests.support.changes import change, commit, save
 from tests.support.daemon import Daemon, run, run_json
 from tests.support.lore import new_repository
 from tests.support.monitoring import samples
+from tests.support.recordings import HEALTHY, shop_with, unpack
 from tests.support.rig.processes import wait_for
 from tests.support.rig.programs import require
-from tests.support.world import World
 
 ROOT = Path(__file__).parents[2]
 ACTION = ROOT / "deploy/action"
@@ -31,7 +31,7 @@ def serving(folder):
         "server": {"api_token_env": "API"},
         "preflight": {"token_env": "CI_TOKEN", "timezone": "Asia/Tokyo"},
     }
-    snapshot, env = World().save(folder / "snapshot"), {"API": API, "CI_TOKEN": CI}
+    snapshot, env = unpack(HEALTHY["shop"], folder / "snapshot"), {"API": API, "CI_TOKEN": CI}
     return Daemon(folder, "--snapshot", snapshot, config=config, env=env)
 
 
@@ -85,6 +85,18 @@ def test_the_command_asks_a_daemon(daemon, tmp_path, monkeypatch):
     assert run_json(*asking)[0]["because"] == ["d1h11", "d0h11"]
 
 
+def test_the_command_has_a_daemon_compare_manifests(daemon, tmp_path, monkeypatch):
+    monkeypatch.setenv("RUNLORE_TOKEN", CI)
+    file = save(tmp_path / "new", {"items": shop_with({"Service/cart/spec/ports/0/port": "80"})})
+    asking = ("preflight", "--url", daemon.url, "--manifests", file, "--namespace", "shop")
+    (rating,) = run_json(*asking)
+    assert rating["risk"] == "high"
+    assert any("cart:8080 in CART_URL" in misfit for misfit in rating["fit"]["misfits"])
+    assert call(daemon, "/api/changes/manifests")["rating"]["reason"] == rating["reason"]
+    wrong = {"id": "a", "manifests": [{"kind": "Service"}]}
+    assert "`manifests[0]`" in call(daemon, "/api/preflight", wrong, status=400)["error"]
+
+
 def test_the_webhooks_of_flux_and_argo_cd_record_what_was_applied(daemon):
     event = {"severity": "info", "reason": "UpgradeSucceeded", "metadata": {"revision": "4.2.0"}}
     event["involvedObject"] = {"kind": "HelmRelease", "name": "ingress", "namespace": "edge"}
@@ -127,8 +139,9 @@ async def github():
 
 async def test_the_action_comments_once_and_reports_the_outcome(blank, github, tmp_path):
     (url, comments), code = github, new_repository(tmp_path / "code")
-    base = commit(code, {"requirements.txt": "lxml==5.0"})
-    head = commit(code, {"requirements.txt": "lxml==5.1"})
+    service = "{kind: Service, metadata: {name: cache}, spec: {ports: [port: %d]}}"
+    base = commit(code, {"requirements.txt": "lxml==5.0", "a.yaml": service % 6379})
+    head = commit(code, {"requirements.txt": "lxml==5.1", "a.yaml": service % 6380})
     pull = {"number": 7, "title": "$(touch ran)\n::stop-commands::x"}
     event = {"before": base, "pull_request": pull | {"base": {"sha": base}, "head": {"sha": head}}}
     env = os.environ | {
@@ -149,15 +162,20 @@ async def test_the_action_comments_once_and_reports_the_outcome(blank, github, t
         done = await asyncio.to_thread(subprocess.run, command, **options)
         return done.returncode, done.stdout + done.stderr
 
-    assert await step() == (0, "The risk is unknown.\n")
+    assert await step() == (0, "The risk is high.\n")
+    assert "has cache:6379 in REDIS" in comments[100]["body"].replace("\u200b", "")
+    assert "\n- Depends on it: Deployment/cache in shop" in comments[100]["body"]
     for day in (20, 21):
         line = change(day, day, bumps=["lxml"], failed=True, cause="@all <img>")
         call(blank, "/api/changes", line | {"files": []})
-    assert await step(RUNLORE_FAIL_ON_HIGH="true") == (1, "The risk is high.\n")
+    (tmp_path / "rendered").write_text(service % 6379)
+    inputs = {"RUNLORE_MANIFESTS": str(tmp_path / "rendered"), "RUNLORE_FAIL_ON_HIGH": "true"}
+    assert await step(**inputs) == (1, "The risk is high.\n")
     (ours,) = (comment["body"] for comment in comments[100:])
-    assert "high risk" in ours
+    assert "bumping lxml failed" in ours
+    assert "cache:6379" not in ours
     assert "@all" not in ours
-    assert (tmp_path / "outputs").read_text() == "risk=unknown\nrisk=high\n"
+    assert (tmp_path / "outputs").read_text() == "risk=high\n" * 2
 
     assert await step(RUNLORE_OUTCOME="failure") == (0, "Reported failure.\n")
     shown = call(blank, f"/api/changes/{head}")

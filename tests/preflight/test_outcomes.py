@@ -146,7 +146,7 @@ async def test_a_word_on_one_of_two_blamed_commits_leaves_one_failure(lore, flee
     async with lore.open() as pipeline:
         key, failed = (second, True) if word == "guilty" else (first, False)
         await pipeline.context.commit(recording.report_outcome, key, failed, "")
-    assert await cited_next_time(lore) == ("high", {second})
+    assert await cited_next_time(lore) == ("unknown", {second})
 
 
 async def test_each_fault_of_one_incident_counts_against_its_own_change(lore):

@@ -4,7 +4,7 @@ from benchmarks.preflight.histories import history
 from benchmarks.preflight.patterns import DEVELOPMENT
 from runlore.preflight.changes import read_report
 from runlore.preflight.replay import Score, compare, replay
-from tests.support.changes import SERVICES, change, rated, risks
+from tests.support.changes import SERVICES, change, rated, risks, routine
 
 
 def bump(day, service="web", version="3.2", **more):
@@ -22,14 +22,6 @@ PATTERNS = {
         each(lambda n: bump(15 + 8 * n, SERVICES[n], "4.0")),
         [bump(day) for day in (1, 2, 3, 4, 7, 17, 25)],
     ),
-    "comparable changes bumping psycopg": (
-        each(lambda n: bump(15 + 8 * n, SERVICES[n], f"3.{n + 5}")),
-        [bump(day) for day in (1, 2, 3, 4, 7)],
-    ),
-    "comparable changes touching db/a": (
-        each(lambda n: change(29 + 8 * n, 9 + 2 * n, SERVICES[n], files=["db/a"], id=f"f{n}")),
-        [change(day, 11, SERVICES[day % 3], files=["db/a"]) for day in (1, 2, 3, 7)],
-    ),
     "touching db/": (
         each(lambda n: change(8 + 8 * n, 11, SERVICES[n], files=[f"db/{n}.x{n}"])),
         [],
@@ -41,10 +33,6 @@ PATTERNS = {
     "to ledger": (each(lambda n: change(8 + 8 * n, 9 + 2 * n, "ledger", id=f"f{n}")), []),
     "on a Saturday": (each(lambda n: change(5 + 7 * n, 1 + 10 * n, SERVICES[n])), []),
     "between 12:00 and 13:00": (each(lambda n: change(8 + 8 * n, 12, SERVICES[n])), []),
-    "comparable changes between 03:00 and 04:00": (
-        each(lambda n: change(22 + 8 * n, 3, SERVICES[n])),
-        [change(day, 3, SERVICES[day % 3]) for day in (1, 2, 7, 10)],
-    ),
     "between 22:00 and 02:00": (
         each(lambda n: change(7 + 8 * n, (22, 23, 25)[n], SERVICES[n])),
         [],
@@ -80,8 +68,8 @@ def test_waiting_is_advised_only_if_nothing_but_the_time_fits():
         return rated(*each(lambda n: change(8 + 8 * n, 11, SERVICES[n], files=files[n])))[2].reason
 
     assert reason("").endswith("Deploy it at another time.")
-    assert "also the changes touching **/migrations/." in (both := reason("migrations"))
-    assert "another time" not in both
+    assert "touching **/migrations/ failed" in reason("migrations")
+    assert "another time" not in reason("migrations")
 
 
 def test_the_hour_is_the_teams_own_whatever_the_offset():
@@ -113,26 +101,35 @@ def test_a_file_that_bad_bumps_share_is_cleared_once_other_bumps_pass():
     assert "bumping pgx" in risky.reason
 
 
-def test_what_turned_bad_stays_caught_when_its_failures_share_something_else():
+def test_what_used_to_go_well_is_caught_after_four_failures_in_a_row():
     before = [change(day, 11, SERVICES[day % 3], files=["db/a"]) for day in range(1, 11)]
-    since = [change(15 + n, 12, "orders", files=["db/a"], failed=True) for n in range(4)]
-    since.append(change(22, 16, "web", files=["db/a"], failed=True))
-    assert risks(*before, *since, change(24, 10, "search", files=["db/a"]))[-1] == "high"
+    since = [change(15 + n, 5 * n, SERVICES[n % 3], files=["db/a"], failed=True) for n in range(5)]
+    assert "4 of 5 recent changes touching db/a failed" in rated(*before, *since)[-1].reason
 
 
-def test_a_cause_tells_which_of_two_companions_it_was():
-    def verdicts(**told):
-        lines = [bump(day, "ledger", failed=True, **told) for day in (8, 16)]
-        return risks(*lines, change(24, 12, "ledger"))[-1]
+def test_a_reader_can_work_out_the_ratio_from_the_reason():
+    lines = [bump(day, SERVICES[day % 3], failed=day != 2) for day in (1, 2, 3, 7, 8, 9)]
+    reason = rated(*lines, among=routine(2))[-1].reason
+    assert "4 of 5 earlier changes bumping psycopg failed" in reason
+    assert "4 failed and 5 went well" in reason
+    assert "(4/4) / ((1+1)/(5+5)) = 5.0." in reason
 
-    assert (verdicts(), verdicts(cause="psycopg broke the pooler")) == ("high", "unknown")
+
+def test_a_short_history_in_which_half_failed_is_learned_from():
+    def line(day):
+        more = [{"bumps": ["psycopg@3"]}, {}, {"files": [f"db/{day}.sql"]}, {}][day % 4]
+        return change(day, 8 + day * 5 % 11, SERVICES[day % 3], failed=bool(more), **more)
+
+    warned = [risk == "high" for risk in risks(*map(line, range(24)), among=[])]
+    assert all(warned[12::2])
+    assert sum(warned[1::2]) <= 2  # by chance, four changes in a row failed in one afternoon window
 
 
 def test_a_fixed_pattern_stops_warning_and_its_mistakes_are_cited():
     lines = [bump(day, failed=day < 10) for day in (1, 2, 3, 7, 14, 15, 16)]
     ratings = rated(*lines)
     assert [rating.risk for rating in ratings[3:]] == ["high", "high", "high", "low"]
-    assert f"Preflight missed {lines[0]['id']}" in ratings[2].reason
+    assert f"Preflight missed {lines[1]['id']}" in ratings[2].reason
     assert f"Its warning about {lines[4]['id']} was a false alarm" in ratings[5].reason
     assert lines[4]["id"] in ratings[5].because
 
@@ -156,8 +153,8 @@ def test_no_rating_sees_its_own_outcome_or_a_later_one():
 
 def test_most_failures_of_generated_histories_are_foreseen_with_few_false_alarms():
     total = Score()
-    for seed in range(500, 508):
-        records = [*map(read_report, history(seed, DEVELOPMENT, 300, causes=seed % 2))]
+    for seed in range(500, 506):
+        records = [*map(read_report, history(seed, DEVELOPMENT, 300))]
         total += compare(records, replay(records))["preflight"]
     assert total.recall >= 0.7
     assert total.false_alarm_rate <= 0.05

@@ -1,8 +1,8 @@
 """The lab's recordings as clusters to compare with, and its manifests as things to change."""
 
-import copy
 import json
 import zipfile
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -16,6 +16,8 @@ SCENARIOS = ROOT / "benchmarks/scenarios"
 # In these, no object differs from the application's manifests.
 HEALTHY = {"shop": "lab/chronic-error", "velo": "blind/exhausted-ids"}
 SHOP = read_objects((ROOT / "lab/manifests/shop.yaml").read_text())
+_APP = "/spec/template/spec/containers/0"
+_CERTIFICATES = ("bank-ca", "kube-root-ca.crt")
 _DECLARED = ("deployments", "statefulsets", "daemonsets", "jobs", "cronjobs", "services")
 _DECLARED += ("configmaps", "persistentvolumeclaims", "resourcequotas", "nodes")
 
@@ -26,6 +28,7 @@ def unpack(recording, folder):
     return folder
 
 
+@cache
 def declared_in(recording):
     """A recording's objects, without what differs between two installations."""
     found = []
@@ -35,15 +38,18 @@ def declared_in(recording):
     for item in found:
         item["metadata"] = {key: item["metadata"].get(key) for key in ("name", "namespace")}
         spec = item.get("spec", {})
-        for holder, key in ((spec, "clusterIP"), (spec, "clusterIPs")):
-            holder.pop(key, None)
+        spec.pop("clusterIP", None)
+        spec.pop("clusterIPs", None)
         spec.get("template", {}).get("metadata", {}).pop("annotations", None)
-    kept = [item for item in found if item["metadata"]["name"] != "bank-ca"]
+    kept = [item for item in found if item["metadata"]["name"] not in _CERTIFICATES]
     return read_objects(json.dumps({"items": kept}))
 
 
 def shop_with(changes, adding=""):
-    """The shop's manifests. `changes` maps `Kind/name/path/to/field` to a value, or None."""
+    """The shop's manifests. `changes` maps `Kind/name/path/to/field` to YAML, or None.
+
+    In a path, POD is the pod's spec, and APP its first container.
+    """
     items = {f"{i['kind']}/{i['metadata']['name']}": json.loads(json.dumps(i)) for i in SHOP}
     for place, value in changes.items():
         place = place.replace("/POD", "/spec/template/spec").replace("/APP", _APP)
@@ -55,13 +61,10 @@ def shop_with(changes, adding=""):
         if value is None:
             del holder[last]
         else:
-            holder[last] = copy.deepcopy(yaml.safe_load(value))
+            holder[last] = yaml.safe_load(value)
     return read_objects(json.dumps({"items": [*items.values()]})) + read_objects(adding)
 
 
 async def fit_of(cluster, changes, adding="", entries=(), old=SHOP):
     edits = between(old, shop_with(changes, adding), "shop")
     return await check_fit(cluster, edits, entries, Settings())
-
-
-_APP = "/spec/template/spec/containers/0"

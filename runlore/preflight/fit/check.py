@@ -13,7 +13,7 @@ from runlore.kube import objects
 from runlore.kube.cluster import Cluster, NoCluster, Object
 from runlore.kube.refs import Ref
 from runlore.preflight.fit.calls import callers_of
-from runlore.preflight.fit.edits import CLUSTER_WIDE, COMPARED, GENERATED, UNRENDERED, Edit
+from runlore.preflight.fit.edits import CLUSTER_WIDE, COMPARED, GENERATED, UNREAD, UNRENDERED, Edit
 from runlore.preflight.fit.misfits import misfits_in
 from runlore.preflight.fit.namespaces import namespaces_to_compare, placed
 from runlore.preflight.fit.plan import Plan, Reader, applied, is_partial, merged
@@ -112,7 +112,7 @@ class _Check:
             except UnavailableError as error:
                 self.unchecked.append(f"{named(ref)} was not compared: {error}.")
                 continue
-            if ref.kind == "Secret" and live:
+            if ref.kind in UNREAD and live:
                 before.setdefault(ref, live)
             after[ref] = applied(edit, live)
             # A manifest that is given whole may only repeat what the cluster has.
@@ -127,7 +127,9 @@ class _Check:
             raise UnavailableError("it names no namespace, so give one")
         if is_partial(edit) and not edit.after:
             raise UnavailableError("a patch of it is removed, so give the rendered manifests")
-        live = edit.before if ref.kind == "Secret" else await self.reader.get(ref)
+        if ref.kind == "Namespace" and not edit.after:
+            raise UnavailableError("deleting it deletes all that is in it")
+        live = edit.before if ref.kind in UNREAD else await self.reader.get(ref)
         if live is None and (edit.before or is_partial(edit)):
             raise UnavailableError("the cluster has no such object to change")
         return live

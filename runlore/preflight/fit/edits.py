@@ -21,9 +21,11 @@ from runlore.util.errors import InputError
 from runlore.util.git import Git
 from runlore.util.parsing import dig, dig_list, dig_map, dig_text, load_yaml_documents
 
-CLUSTER_WIDE = ("Node", "PersistentVolume", "StorageClass")
+CLUSTER_WIDE = ("Node", "PersistentVolume", "StorageClass", "Namespace")
 COMPARED = {*objects.CONTROLLERS, *CLUSTER_WIDE, "Service", "Ingress", "ResourceQuota"}
 COMPARED |= {"ConfigMap", "Secret", "PersistentVolumeClaim"}
+# These are not read from the cluster, so they are known only from a change's manifests.
+UNREAD = ("Secret", "Namespace")
 # The kind that stands for a file which only Helm or Kustomize can turn into objects.
 UNRENDERED = "Unrendered"
 # The kind that stands for a ConfigMap which Kustomize makes.

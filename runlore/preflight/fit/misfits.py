@@ -16,6 +16,7 @@ from runlore.kube.objects import format_labels, format_selector
 from runlore.preflight.fit.calls import call_misfits, users_of
 from runlore.preflight.fit.probes import probe_misfits
 from runlore.preflight.fit.references import reference_misfits
+from runlore.preflight.fit.security import security_misfits
 from runlore.preflight.fit.usage import quota_misfits
 from runlore.preflight.fit.world import Misfit, World, is_wanted
 from runlore.util.parsing import dig, dig_int, dig_list, dig_map, dig_text
@@ -42,6 +43,7 @@ async def misfits_in(world: World, past: World, namespace: str) -> list[Misfit]:
         found += await call_misfits(world, past, workload)
         found += await probe_misfits(world, past, workload)
         found += await reference_misfits(world, workload)
+        found += security_misfits(world, workload)
     return found + list(quota_misfits(inventory, await past.state.inventory(namespace)))
 
 
@@ -58,6 +60,8 @@ async def _of_workload(world: World, workload: Workload) -> AsyncIterator[Misfit
             if not workload.inventory.find(finding.object):
                 says = f"mounts {finding.object}, which {finding.says}"
                 yield Misfit(workload.ref, says, missing=name)
+    if dig(template, "spec", "nodeName"):  # the scheduler has no say
+        return
     count = max(dig_int(workload.item, "spec", "replicas"), 1)
     unplaced = await placement_misfit(graph, workload, template, planned=count)
     if unplaced:

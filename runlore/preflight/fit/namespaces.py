@@ -38,8 +38,8 @@ async def namespaces_to_compare(
     reader: Reader, changed: Collection[Ref]
 ) -> tuple[list[str], list[str]]:
     """Return the namespaces that change or name a Service in one, and what was not read."""
-    own = sorted({ref.namespace for ref in changed} - {""})
-    is_cluster_wide = any(ref.kind in CLUSTER_WIDE for ref in changed)
+    homes = {ref.name if ref.kind == "Namespace" else ref.namespace for ref in changed}
+    own, is_cluster_wide = sorted(homes - {""}), "" in homes
     items, unread = await _everywhere(reader, objects.CONTROLLERS) if changed else ([], [])
 
     def is_reached(workload: Object) -> bool:

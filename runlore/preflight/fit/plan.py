@@ -9,13 +9,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from runlore.kube import objects
-from runlore.kube.cluster import MAX_ITEMS, Cluster, Listing, NoCluster, Object
+from runlore.kube.cluster import MAX_ITEMS, Cluster, Listing, Object
 from runlore.kube.objects import Inventory
 from runlore.kube.refs import Ref
 from runlore.preflight.fit.edits import Edit
 from runlore.util.errors import UnavailableError
 from runlore.util.parsing import dig, dig_int, dig_list, dig_map, dig_text
-from runlore.util.time import utc_now
 
 Objects = list[Object]
 
