@@ -80,7 +80,9 @@ def variable(kind, name, key):
     return f"[{{name: A, valueFrom: {{{kind}KeyRef: {{name: {name}, key: {key}}}}}}}]"
 
 
-PHOTOS = {"Deployment/catalog/POD/volumes": "[{name: p, persistentVolumeClaim: {claimName: photos}}]"}
+PHOTOS = {
+    "Deployment/catalog/POD/volumes": "[{name: p, persistentVolumeClaim: {claimName: photos}}]"
+}
 APART = """{podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
     {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: %s}}}]}}"""
 SEARCH = """
@@ -139,6 +141,10 @@ MISFITS = {
     "a key that a ConfigMap lacks": (
         {"Deployment/cart/APP/env": variable("configMap", "web", "TIMEOUT")},
         *("", "key TIMEOUT", "UPSTREAM_TIMEOUT_MS"),
+    ),
+    "a key that a Secret lacks": (
+        {"Deployment/cart/APP/env": variable("secret", "catalog-db", "pw")},
+        *("", "key pw", "has password"),
     ),
     "a route to no port": ({}, ROUTE % 8080, "port 8080", "port 80."),
     "no free volume": (PHOTOS, claim("1Mi", '""'), "class none", "local-ssd"),
@@ -199,9 +205,14 @@ HARMLESS = {
 }
 DOUBTS = {
     "probe-path": ({"Deployment/cart/APP/readinessProbe/httpGet/path": "/ready"}, "", "/healthz"),
-    "a Secret": ({"Deployment/cart/APP/env": variable("secret", "new", "a")}, "", "reads no Secret"),
+    "a Secret": (
+        {"Deployment/cart/APP/env": variable("secret", "new", "a")},
+        "",
+        "reads no Secret",
+    ),
     "a user and a group": ({"Deployment/cart/APP/args": "[--chown, 'app:1000']"}, "", "app:1000"),
     "another namespace": ({"ConfigMap/web/data/A_URL": "http://a.b.svc"}, "", "does not hold"),
+    "a wrong type": ({"PersistentVolumeClaim/spool/spec/accessModes": "1"}, "", "not a list"),
     "another kind": ({}, "{kind: NetworkPolicy, metadata: {name: n}}", "not compared"),
     "a client with no port": (
         {"Service/db/spec/ports": "[{port: 5433, targetPort: 5432}]"},
@@ -231,7 +242,9 @@ def shop(clusters):
 
 async def fit_of_recording(clusters, name):
     """Compare the objects that a fault left with the healthy application."""
-    application, group = ("shop", "lab") if (SCENARIOS / "lab" / name).exists() else ("velo", "blind")
+    application, group = (
+        ("shop", "lab") if (SCENARIOS / "lab" / name).exists() else ("velo", "blind")
+    )
     edits = between(declared_in(HEALTHY[application]), declared_in(f"{group}/{name}"))
     return await check_fit(clusters[application], edits, (), Settings())
 
@@ -289,6 +302,16 @@ async def test_what_cannot_be_read_is_said(tmp_path, file):
     fit = await fit_of(cluster, {"Deployment/web/APP/image": "shop:3"})
     assert fit.misfits == ()
     assert "not in the snapshot" in fit.unchecked[0]
+
+
+async def test_a_dump_of_a_few_kinds_is_enough_for_those(tmp_path):
+    for path in unpack(HEALTHY["shop"], tmp_path).rglob("*.json"):
+        if path.stem not in ("pods", "services", "deployments"):
+            path.unlink()
+    cluster = await SnapshotCluster.open(tmp_path, utc_now)
+    fit = await fit_of(cluster, {"Service/cart/spec/ports/0/targetPort": "80"}, quota("pods: 1"))
+    assert (len(fit.misfits), has_both(fit, "80,", "8080")) == (2, True)
+    assert "StatefulSet objects" in fit.unchecked[-1]
 
 
 async def test_whole_manifests_need_no_earlier_ones(shop):

@@ -1,7 +1,7 @@
 """Finds the misfits that a change brings: those of the cluster after it, less those before it."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
@@ -16,17 +16,21 @@ from runlore.preflight.fit.calls import callers_of
 from runlore.preflight.fit.edits import CLUSTER_WIDE, COMPARED, GENERATED, UNREAD, UNRENDERED, Edit
 from runlore.preflight.fit.misfits import misfits_in
 from runlore.preflight.fit.namespaces import namespaces_to_compare, placed
-from runlore.preflight.fit.plan import Plan, Reader, applied, is_partial, merged
+from runlore.preflight.fit.plan import DISPENSABLE, Plan, Reader, applied, is_partial, merged
 from runlore.preflight.fit.references import needs_of
 from runlore.preflight.fit.world import Misfit, World, named
 from runlore.preflight.model import Fit
 from runlore.util.errors import UnavailableError
+from runlore.util.parsing import dig
 from runlore.util.redaction import redact
 
 # CI waits a minute for a rating, and a model may take a third of that.
 _SECONDS = 30
 _MAX_LINES, _LINE_CHARS = 50, 500
-_NEEDED_KINDS = ("Pod", "Service", "Ingress", "PersistentVolumeClaim", "ResourceQuota")
+# Each is about a dozen requests, and one for each ConfigMap.
+_MAX_NAMESPACES = 20
+# Where the comparisons take a list for granted.
+_LISTS = ("values", "accessModes")
 
 
 async def check_fit(
@@ -35,7 +39,7 @@ async def check_fit(
     """Compare the edits with the cluster. Return None if none of them is meant for it."""
     globs = settings.preflight.manifest_paths
     edits = [e for e in edits if not e.file or any(fnmatchcase(e.file, g) for g in globs)]
-    if all(edit.ref.kind == GENERATED for edit in edits):
+    if all(edit.ref.kind == GENERATED or edit.before == edit.after for edit in edits):
         return None
     check = _Check(Reader(cluster), settings)
     try:
@@ -72,29 +76,34 @@ class _Check:
         others = [edit for edit in edits if edit.ref.kind not in COMPARED]
         edits = [edit for edit in edits if edit.ref.kind in COMPARED]
         self.unchecked += [_why_not_compared(e.ref) for e in others if e.ref.kind != GENERATED]
-        if not edits:
+        if all(edit.before == edit.after for edit in edits):
             return
         if isinstance(cluster, NoCluster):
             self.unchecked.insert(0, "No manifest was compared, since there is no cluster to read.")
             return
         now = await cluster.now()
         self.unchecked += cluster.problems()
-        before, after = await self._plans(await placed(self.reader, edits))
+        edits = await placed(self.reader, edits)
+        before, after = await self._plans(edits)
         log_namespaces = self.settings.investigation.pod_log_namespaces
         past, world = (
             World(Plan(self.reader, plan), after, now, log_namespaces) for plan in (before, after)
         )
-        namespaces, unread = await namespaces_to_compare(self.reader, after)
-        self.unchecked += unread
+        changed = [edit.ref for edit in edits if edit.ref in after and edit.before != edit.after]
+        every = await namespaces_to_compare(self.reader, changed)
+        namespaces = every[:_MAX_NAMESPACES]
+        if every != namespaces:
+            self.unchecked.append(f"Only {len(namespaces)} of {len(every)} namespaces were read.")
         for namespace in namespaces:
             known = {misfit.identity for misfit in await misfits_in(past, past, namespace)}
             for misfit in await misfits_in(world, past, namespace):
                 if misfit.identity not in known:
                     self._note(misfit, others)
-            inventory = await world.state.inventory(namespace)
-            for kind in _NEEDED_KINDS:
-                world.state.need(inventory, kind)
+            world.state.need(await world.state.inventory(namespace), "PersistentVolumeClaim")
         await self._find_dependents(past, namespaces)
+        for (kind, namespace), reason in self.reader.unlisted.items():
+            if namespace in ("", *namespaces):
+                world.state.missed(f"{kind} objects", reason)
         world.state.report_gaps()
         self.unchecked += [gap.text for gap in world.state.builder.close().gaps]
 
@@ -106,6 +115,9 @@ class _Check:
         after: dict[Ref, Object | None] = {}
         for edit in sorted(edits, key=is_partial):
             ref = edit.ref
+            if edit.before == edit.after:  # it only says what there is
+                before[ref] = after[ref] = edit.after
+                continue
             self.compared.append(ref)
             try:
                 live = after[ref] if ref in after else await self._live(edit)
@@ -129,7 +141,15 @@ class _Check:
             raise UnavailableError("a patch of it is removed, so give the rendered manifests")
         if ref.kind == "Namespace" and not edit.after:
             raise UnavailableError("deleting it deletes all that is in it")
-        live = edit.before if ref.kind in UNREAD else await self.reader.get(ref)
+        for key in _not_lists(dig(edit.after, "spec")):
+            raise UnavailableError(f"its `{key}` is not a list")
+        try:
+            live = edit.before if ref.kind in UNREAD else await self.reader.get(ref)
+        except UnavailableError as error:
+            if edit.before or is_partial(edit) or ref.kind not in (*DISPENSABLE, "ConfigMap"):
+                raise
+            self.unchecked.append(f"{named(ref)} counts as new, being unreadable: {error}.")
+            return None
         if live is None and (edit.before or is_partial(edit)):
             raise UnavailableError("the cluster has no such object to change")
         return live
@@ -169,6 +189,15 @@ class _Check:
                     callers = await callers_of(past, service, namespace)
                     reached += [caller for caller in callers if caller not in reached]
         self.dependents = [ref for ref in reached if ref not in changed]
+
+
+def _not_lists(data: object) -> Iterator[str]:
+    """Yield the fields that must be lists and are not."""
+    if isinstance(data, dict):
+        yield from (key for key in _LISTS if not isinstance(data.get(key) or [], list))
+        data = list(data.values())
+    for part in data if isinstance(data, list) else ():
+        yield from _not_lists(part)
 
 
 def _why_not_compared(ref: Ref) -> str:

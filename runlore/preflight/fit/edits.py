@@ -147,7 +147,8 @@ def _edits_in(file: str, old: str, new: str, files: Sequence[str]) -> list[Edit]
 def _paired(halves: list[Edit]) -> list[Edit]:
     """Join each deletion to the addition of the same object, and drop what stays the same.
 
-    One in the same file is preferred, since a base and its overlays all have the same object.
+    One in the same file is preferred, since a base and its overlays all have the same object. An
+    unchanged Secret or Namespace is kept, since nothing else tells of it.
     """
     deleted: dict[Ref, list[Edit]] = {}
     for half in halves:
@@ -161,7 +162,9 @@ def _paired(halves: list[Edit]) -> list[Edit]:
         olds.sort(key=lambda old: old.file == new.file)
         edits.append(replace(new, before=olds.pop().before) if olds else new)
     edits += [old for olds in deleted.values() for old in olds]
-    return [edit for edit in edits if edit.before != edit.after]
+    if all(edit.before == edit.after for edit in edits):
+        return []
+    return [edit for edit in edits if edit.before != edit.after or edit.ref.kind in UNREAD]
 
 
 def _is_object(item: Any) -> bool:

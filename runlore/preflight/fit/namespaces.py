@@ -5,6 +5,7 @@ import json
 import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from runlore.kube import objects
 from runlore.kube.cluster import Object
@@ -14,16 +15,13 @@ from runlore.preflight.fit.plan import Reader
 from runlore.preflight.fit.references import needs_of
 from runlore.util.errors import UnavailableError
 
-# Each is about fifteen requests, and one for each ConfigMap.
-_MAX_NAMESPACES = 20
-
 
 async def placed(reader: Reader, edits: Sequence[Edit]) -> list[Edit]:
     """Return the edits, with a namespace for those of a folder whose objects are all in one."""
     homeless = [e for e in edits if not (e.ref.namespace or e.ref.kind in CLUSTER_WIDE)]
     if not homeless:
         return list(edits)
-    items, _ = await _everywhere(reader, (*objects.CONTROLLERS, "Service", "Ingress"))
+    items = await _everywhere(reader, (*objects.CONTROLLERS, "Service", "Ingress"))
     homes = await asyncio.to_thread(_homes, items)
     candidates: dict[str, set[str]] = {}
     for edit in homeless:
@@ -34,13 +32,11 @@ async def placed(reader: Reader, edits: Sequence[Edit]) -> list[Edit]:
     return [edit.within(sure.get(posixpath.dirname(edit.file), "")) for edit in edits]
 
 
-async def namespaces_to_compare(
-    reader: Reader, changed: Collection[Ref]
-) -> tuple[list[str], list[str]]:
-    """Return the namespaces that change or name a Service in one, and what was not read."""
+async def namespaces_to_compare(reader: Reader, changed: Collection[Ref]) -> list[str]:
+    """Return the namespaces that change, and then those whose workloads name one of them."""
     homes = {ref.name if ref.kind == "Namespace" else ref.namespace for ref in changed}
     own, is_cluster_wide = sorted(homes - {""}), "" in homes
-    items, unread = await _everywhere(reader, objects.CONTROLLERS) if changed else ([], [])
+    items = await _everywhere(reader, objects.CONTROLLERS) if changed else []
 
     def is_reached(workload: Object) -> bool:
         text = json.dumps(objects.containers_of(objects.pod_template(workload)), default=str)
@@ -48,20 +44,15 @@ async def namespaces_to_compare(
 
     reached = await asyncio.to_thread(list, filter(is_reached, items))
     others = {objects.ref_of(workload).namespace for workload in reached}.difference(own)
-    every = own + sorted(others)
-    if len(every) > _MAX_NAMESPACES:
-        unread.append(f"Only {_MAX_NAMESPACES} of {len(every)} namespaces were compared.")
-    return every[:_MAX_NAMESPACES], unread
+    return own + sorted(others)
 
 
-async def _everywhere(reader: Reader, kinds: Sequence[str]) -> tuple[list[Object], list[str]]:
-    items, unread = [], []
+async def _everywhere(reader: Reader, kinds: Sequence[str]) -> list[Object]:
+    items = []
     for kind in kinds:
-        try:
+        with suppress(UnavailableError):  # the reader has noted it
             items += await reader.list(kind)
-        except UnavailableError as error:
-            unread.append(f"Could not read every namespace's {kind} objects: {error}.")
-    return items, unread
+    return items
 
 
 def _homes(items: list[Object]) -> dict[Ref, set[str]]:

@@ -12,11 +12,14 @@ from runlore.kube import objects
 from runlore.kube.cluster import MAX_ITEMS, Cluster, Listing, Object
 from runlore.kube.objects import Inventory
 from runlore.kube.refs import Ref
-from runlore.preflight.fit.edits import Edit
+from runlore.preflight.fit.edits import COMPARED, Edit
 from runlore.util.errors import UnavailableError
 from runlore.util.parsing import dig, dig_int, dig_list, dig_map, dig_text
 
 Objects = list[Object]
+
+# Nothing is found missing for want of these, so the rest is compared if they cannot be read.
+DISPENSABLE = (*objects.CONTROLLERS, "ReplicaSet", "Ingress", "ResourceQuota")
 
 # The lists that Kubernetes merges item by item.
 _MERGED_LISTS = ("containers", "initContainers", "env", "volumes", "volumeMounts", "ports")
@@ -33,13 +36,19 @@ class Reader:
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
+        # The kinds that could not be listed in a namespace, or in all for no text, and why.
+        self.unlisted: dict[tuple[str, str], str] = {}
         self._answers: dict[Ref, Any] = {}
 
     async def list(self, kind: str, namespace: str = "") -> list[Object]:
         """Return all the objects of a kind. Raises UnavailableError."""
-        listing: Listing = await self._once(Ref(kind, "", namespace))
-        if listing.cut:
-            raise UnavailableError(f"there are more than {MAX_ITEMS}")
+        try:
+            listing: Listing = await self._once(Ref(kind, "", namespace))
+            if listing.cut:
+                raise UnavailableError(f"there are more than {MAX_ITEMS}")
+        except UnavailableError as error:
+            self.unlisted[kind, namespace] = str(error)
+            raise
         return listing.items
 
     async def get(self, ref: Ref) -> Object | None:
@@ -80,7 +89,7 @@ class Plan:
         self.problems, self.close = live.problems, live.close
 
     async def list(self, kind: str, namespace: str = "", **_: object) -> Listing:
-        if kind == "Event":
+        if kind not in (*COMPARED, "Pod", "ReplicaSet"):
             return Listing([])
         if kind == "Pod":
             return Listing(await self._pods(namespace))
@@ -100,10 +109,18 @@ class Plan:
         return ()
 
     async def _laid_over(self, kind: str, namespace: str) -> Objects:
-        live = await self._reader.list(kind, namespace)
+        live = await self._live(kind, namespace)
         kept = [item for item in live if objects.ref_of(item) not in self.replaced]
         here = (r for r in self.replaced if r.kind == kind and namespace in ("", r.namespace))
         return kept + [item for item in map(self.replaced.get, here) if item]
+
+    async def _live(self, kind: str, namespace: str) -> Objects:
+        try:
+            return await self._reader.list(kind, namespace)
+        except UnavailableError:
+            if kind not in DISPENSABLE:
+                raise
+            return []
 
     async def _new(self, claim: Object) -> Object:
         """Return a claim as the API server would create it."""
@@ -118,7 +135,7 @@ class Plan:
     async def _pods(self, namespace: str) -> Objects:
         live, planned = Inventory(namespace), []
         for kind in ("Pod", "ReplicaSet", *objects.CONTROLLERS):
-            live.add(await self._reader.list(kind, namespace))
+            live.add(await self._live(kind, namespace))
         for kind in objects.CONTROLLERS:
             planned += await self._laid_over(kind, namespace)
         return await asyncio.to_thread(self._pods_from, live, planned)

@@ -27,9 +27,10 @@ async def reference_misfits(world: World, workload: Workload) -> list[Misfit]:
         try:
             item = await world.plan.get(ref.kind, ref.name, ref.namespace)
         except UnavailableError as error:
-            # This is no new doubt if any workload needs the same today.
-            says = f"could not be looked up for {workload.ref}, which needs {what}: {error}"
-            found += [Misfit(ref, says, each or "itself", is_sure=False) for each in (key, "")]
+            # Whichever workload needs them today shows that the key and its object exist.
+            needs = f"its key {key}" if key else "it"
+            says = f"could not be looked up, and {workload.ref} needs {needs}: {error}"
+            found += [Misfit(ref, says, f"has {each}", is_sure=False) for each in (key, "")]
             continue
         keys = sorted({*dig_map(item, "data"), *dig_map(item, "binaryData")})
         if item is None:
