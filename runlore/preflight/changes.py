@@ -189,11 +189,10 @@ async def changed_files(git: Git, base: str, head: str) -> list[str]:
 async def file_at(git: Git, commit: str, file: str) -> str:
     """Return a file's text at a commit, or no text if it is not there."""
     try:
-        return decode(
-            await git.output("cat-file", "blob", f"{commit}:{file}", limit=_MANIFEST_BYTES)
-        )
+        data = await git.output("cat-file", "blob", f"{commit}:{file}", limit=_MANIFEST_BYTES)
     except GitError:
         return ""
+    return await asyncio.to_thread(decode, data)
 
 
 def _names(data: dict[str, Any], key: str) -> tuple[str, ...]:

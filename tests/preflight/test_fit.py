@@ -218,6 +218,11 @@ DOUBTS = {
         {"Service/db/spec/ports": "[{port: 5433, targetPort: 5432}]"},
         *("", "from port 5432 to 5433"),
     ),
+    "a Secret that is sealed instead": (
+        {"Secret/catalog-db": None},
+        "{apiVersion: bitnami.com/v1alpha1, kind: SealedSecret, metadata: {name: catalog-db}}",
+        "unless SealedSecret",
+    ),
     "what an operator may make": (
         {"Deployment/catalog/APP/env/0/value": "pg-rw"},
         *("{apiVersion: postgresql.cnpg.io/v1, kind: Cluster, metadata: {name: pg}}", "unless"),
@@ -378,6 +383,12 @@ async def test_moved_manifests_are_no_edit_and_a_template_is_not_taken_to_fit(sh
     assert await fit_of_commit(shop, code, {".github/ci.yaml": "on: push"}) is None
     fit = await fit_of_commit(shop, code, {"chart/templates/a.yaml": "kind: {{ .Values.kind }}"})
     assert "rendered manifests" in fit.unchecked[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+async def test_a_manifest_saved_on_windows_is_the_same_manifest(code, encoding):
+    (code / "apps/shop.yaml").write_bytes(MANIFESTS.replace("\n", "\r\n").encode(encoding))
+    assert await edits_in_range(Git(code), commit(code, {"empty.yaml": ""})) == []
 
 
 def test_a_secrets_values_are_dropped_as_it_is_read():

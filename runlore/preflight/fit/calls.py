@@ -1,6 +1,8 @@
 """Compares the addresses that a workload is given with the Services, and finds who calls whom."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 from runlore.collectors.graph.addresses import Address, implied_port
@@ -43,9 +45,10 @@ async def call_misfits(world: World, past: World, workload: Workload) -> list[Mi
             found += _lost_port(call_with_port, worked.get(address))
         else:
             call_with_port = call
+        # A Service that is not there is a misfit only if the word is known to be a host.
         is_host = ".svc" in address.host or bool(_FOR_AN_ADDRESS.search(address.setting))
         is_sure = bool(call.service) or is_host or address in worked or address.setting in replaced
-        missing = "" if call.service or address in worked else call.ref.name
+        missing = "" if call.service else call.ref.name
         for finding in (await address_misfit(graph, call_with_port))[-1:]:
             misfit = Misfit.of(finding, is_sure=is_sure, missing=missing)
             found.append(replace(misfit, key=f"calls {call_with_port.address} {call.ref}"))
@@ -59,20 +62,22 @@ async def users_of(world: World, service: Object) -> list[str]:
     ref = objects.ref_of(service)
     if ref == _CLUSTER_DNS:
         return ["every pod"]
-    users = list(map(str, await callers_of(world, ref, ref.namespace)))
+    users = list(map(str, (await callers_in(world, [ref.namespace]))[ref]))
     is_exposed = dig_text(service, "spec", "type") in ("LoadBalancer", "NodePort")
     return [*users, "clients outside the cluster"] if is_exposed else users
 
 
-async def callers_of(world: World, service: Ref, namespace: str) -> list[Ref]:
-    """Return the workloads and Ingresses of a namespace that lead to a Service."""
-    inventory, callers = await world.state.inventory(namespace), []
-    for workload in filter(is_wanted, workloads_in(inventory)):
-        if any(c.ref == service for c in await world.graph(workload.ref).calls_of(workload)):
-            callers.append(workload.ref)
-    for ingress in inventory.items("Ingress") if namespace == service.namespace else ():
-        if any(dig_text(backend, "name") == service.name for backend in backends_of(ingress)):
-            callers.append(objects.ref_of(ingress))
+async def callers_in(world: World, namespaces: Iterable[str]) -> dict[Ref, list[Ref]]:
+    """Return the workloads and Ingresses of these namespaces that lead to each Service."""
+    callers = defaultdict(list)
+    for namespace in namespaces:
+        inventory = await world.state.inventory(namespace)
+        for workload in filter(is_wanted, workloads_in(inventory)):
+            for service in {c.ref for c in await world.graph(workload.ref).calls_of(workload)}:
+                callers[service].append(workload.ref)
+        for ingress in inventory.items("Ingress"):
+            for name in {dig_text(backend, "name") for backend in backends_of(ingress)}:
+                callers[Ref("Service", name, namespace)].append(objects.ref_of(ingress))
     return callers
 
 

@@ -12,7 +12,7 @@ from runlore.config.settings import Settings
 from runlore.kube import objects
 from runlore.kube.cluster import Cluster, NoCluster, Object
 from runlore.kube.refs import Ref
-from runlore.preflight.fit.calls import callers_of
+from runlore.preflight.fit.calls import callers_in
 from runlore.preflight.fit.edits import CLUSTER_WIDE, COMPARED, GENERATED, UNREAD, UNRENDERED, Edit
 from runlore.preflight.fit.misfits import misfits_in
 from runlore.preflight.fit.namespaces import namespaces_to_compare, placed
@@ -72,6 +72,7 @@ class _Check:
     dependents: list[Ref] = field(default_factory=list)
 
     async def run(self, edits: Sequence[Edit]) -> None:
+        """Compare the edits. What it has found stays, even if it is stopped."""
         cluster = self.reader.cluster
         others = [edit for edit in edits if edit.ref.kind not in COMPARED]
         edits = [edit for edit in edits if edit.ref.kind in COMPARED]
@@ -141,8 +142,9 @@ class _Check:
             raise UnavailableError("a patch of it is removed, so give the rendered manifests")
         if ref.kind == "Namespace" and not edit.after:
             raise UnavailableError("deleting it deletes all that is in it")
-        for key in _not_lists(dig(edit.after, "spec")):
-            raise UnavailableError(f"its `{key}` is not a list")
+        malformed = next(_not_lists(dig(edit.after, "spec")), "")
+        if malformed:
+            raise UnavailableError(f"its `{malformed}` is not a list")
         try:
             live = edit.before if ref.kind in UNREAD else await self.reader.get(ref)
         except UnavailableError as error:
@@ -182,12 +184,10 @@ class _Check:
                 parts += [Ref("PersistentVolumeClaim", name, namespace) for name in claims]
                 if not changed.isdisjoint(parts):
                     self.affected.append(workload.ref)
-        reached = list(dict.fromkeys(self.affected))
+        reached, callers = list(dict.fromkeys(self.affected)), await callers_in(past, namespaces)
         for ref in reached:  # it grows
             for service in [ref] if ref.kind == "Service" else fronts.get(ref, []):
-                for namespace in namespaces:
-                    callers = await callers_of(past, service, namespace)
-                    reached += [caller for caller in callers if caller not in reached]
+                reached += [caller for caller in callers[service] if caller not in reached]
         self.dependents = [ref for ref in reached if ref not in changed]
 
 

@@ -105,7 +105,7 @@ async def edits_in_range(git: Git, commits: str) -> list[Edit]:
         edits += [_kustomized(edit, kustomizations[folder]) for edit in found]
     edits = _paired(edits)
     if max(len(manifests), len(edits)) > MAX_EDITS:
-        return [_unrendered(f"more than {MAX_EDITS} manifests")]
+        return [replace(_unrendered(f"more than {MAX_EDITS} manifests"), file="")]
     return edits
 
 

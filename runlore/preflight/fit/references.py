@@ -23,22 +23,20 @@ async def reference_misfits(world: World, workload: Workload) -> list[Misfit]:
     """Return each ConfigMap, Secret or key without which a workload's pods cannot start."""
     found = []
     for ref, key in needs_of(workload.template, workload.ref.namespace):
-        what = f"the key {key} of {ref}" if key else str(ref)
         try:
             item = await world.plan.get(ref.kind, ref.name, ref.namespace)
         except UnavailableError as error:
             # Whichever workload needs them today shows that the key and its object exist.
             needs = f"its key {key}" if key else "it"
-            says = f"could not be looked up, and {workload.ref} needs {needs}: {error}"
+            says = f"could not be looked up, and {workload.ref} needs {needs} ({error})"
             found += [Misfit(ref, says, f"has {each}", is_sure=False) for each in (key, "")]
             continue
         keys = sorted({*dig_map(item, "data"), *dig_map(item, "binaryData")})
         if item is None:
-            missing = "" if ref in world.plan.replaced else ref.name
-            found.append(
-                Misfit(workload.ref, f"needs {ref}, which does not exist", missing=missing)
-            )
+            says = f"needs {ref}, which does not exist"
+            found.append(Misfit(workload.ref, says, missing=ref.name))
         elif key and key not in keys:
+            what = f"the key {key} of {ref}"
             says = f"needs {what}, which has {', '.join(keys[:_MAX_KEYS]) or 'no key'}"
             found.append(Misfit(workload.ref, says, what))
     return found
