@@ -12,7 +12,7 @@ from tests.support.inbox import accept, bare, drain, healthy, outcomes, post
 from tests.support.model.scripted import findings, review
 from tests.support.senders import flux_event, page
 from tests.support.slack.rules import words
-from tests.support.world import T0, World, alert, payload, resolved
+from tests.support.world import T0, World, alert, payload, resolved, stamp
 
 
 def ends(reports):
@@ -89,6 +89,19 @@ async def test_pods_that_have_recovered_in_place_count_as_healthy(lore):
             "lastState": {"terminated": crashed},
         }
     assert ends(await after(lore, world)) == [("resolved", "healthy")]
+
+
+async def test_a_subject_that_still_answers_with_errors_is_not_healthy(lore):
+    def failing(hours):
+        world = World(T0 + timedelta(hours=hours))
+        [pod] = world.deployment("web", 1)
+        times = (world.now - timedelta(seconds=age) for age in range(60, 0, -1))
+        world.log(pod, "".join(f'{stamp(at)} "GET / HTTP/1.1" 500 9\n' for at in times))
+        return world
+
+    await lore.meet(failing(0), alert("HighErrorRate", deployment="web"))
+    assert ends(await after(lore, failing(5))) == [FIRING]
+    assert ends(await after(lore, healthy("web", hours=10))) == [("resolved", "healthy")]
 
 
 async def test_a_deleted_subject_ends_its_incident(lore):
