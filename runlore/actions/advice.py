@@ -16,7 +16,7 @@ from runlore.actions.step_records import with_records
 from runlore.catalog.entry import Entry
 from runlore.catalog.sync import Catalog
 from runlore.evidence.model import Origin
-from runlore.feedback.trust import history_of
+from runlore.feedback.histories import Histories
 from runlore.incidents.answers import Answer
 from runlore.kube.cluster import Cluster
 from runlore.runtime.context import Context
@@ -35,6 +35,7 @@ class StepAdviser:
     context: Context
     cluster: Cluster
     catalog: Catalog
+    histories: Histories
 
     async def advise(self, answer: Answer, incident: int) -> Answer:
         """Return this incident's answer with its steps prepared and in order."""
@@ -50,10 +51,8 @@ class StepAdviser:
         else:
             steps = await self._advise_steps(answer, entry)
         if entry:
-            history = await self.context.database.read(history_of, entry, self.catalog.index)
             # This incident's own results must not reorder steps that people refer to by number.
-            earlier = [event for event in history if event.incident != incident]
-            steps = with_records(steps, entry.identity, earlier)
+            steps = with_records(steps, await self.histories.results(entry, but_for=incident))
         return replace(answer, verdict=replace(verdict, steps=steps))
 
     async def _advise_steps(self, answer: Answer, entry: Entry | None) -> tuple[Step, ...]:

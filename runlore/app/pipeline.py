@@ -105,7 +105,7 @@ class Pipeline:
         self.intake = Intake(context, adapters.locator)
         collector = EvidenceCollector(context, adapters.collectors, self.memory)
         model = ModelStep(context, adapters.collectors, adapters.investigator, adapters.no_model)
-        adviser = StepAdviser(context, adapters.cluster, catalog)
+        adviser = StepAdviser(context, adapters.cluster, catalog, self.memory.histories)
         workflow = Workflow(context, collector, self.memory, model, adviser.advise)
         self.learner = Learner(context, self.memory)
         handlers = {

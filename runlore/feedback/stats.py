@@ -9,16 +9,15 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import sqlalchemy as sa
 
-from runlore.catalog.entry import Entry
-from runlore.catalog.search import Index
 from runlore.catalog.sync import Catalog
 from runlore.db.schema import ledger
+from runlore.feedback.histories import Histories
 from runlore.feedback.tally import Tally, tally
-from runlore.feedback.trust import Outcome, history_of, trust_in
+from runlore.feedback.trust import Outcome
 from runlore.incidents.ledger import EventType, LedgerEvent, of_incidents, served_identities
 from runlore.runtime.context import Context
 
@@ -56,11 +55,12 @@ class LedgerStats:
     Make one call at a time. One that fails leaves the next to do its work again.
     """
 
-    def __init__(self, context: Context, catalog: Catalog) -> None:
+    def __init__(self, context: Context, catalog: Catalog, histories: Histories) -> None:
         self._context = context
+        self._catalog = catalog
+        self._histories = histories
         self._cursor: _Cursor | None = None
         self._tallies: dict[int, Tally] = {}
-        self._withheld = _WithheldEntries(context, catalog)
 
     async def figures(self) -> tuple[Totals, int]:
         """Return the totals of the window, and how many entries are withheld."""
@@ -70,20 +70,32 @@ class LedgerStats:
         if changes.starts_over:
             self._cursor = None
             self._tallies.clear()
-            self._withheld.forget_all()
         for incidents in _batches(changes.incidents, _INCIDENTS_PER_READ):
             events = await database.read(of_incidents, incidents)
             await asyncio.to_thread(self._update_tallies, events)
         self._cursor = changes.cursor
         totals = await asyncio.to_thread(self._totals_since, window_start)
-        return totals, await self._withheld.count()
+        return totals, await self._count_withheld()
+
+    async def _count_withheld(self) -> int:
+        # Most entries have never been served, and so cannot have failed. One that is limited to
+        # some clusters may have been served under the identity that it has without them.
+        served = set(await self._context.database.read(served_identities))
+        index = self._catalog.index
+        tried = [index.by_identity[identity] for identity in served & index.by_identity.keys()]
+        tried += [entry for identity in served for entry in index.by_fault.get(identity, ())]
+        withheld = 0
+        for batch in _batches(
+            list({entry.path: entry for entry in tried}.values()), _ENTRIES_PER_READ
+        ):
+            trusts = await self._histories.trusts(batch)
+            withheld += len([trust for trust in trusts.values() if trust.withheld])
+        return withheld
 
     def _update_tallies(self, events: Iterable[LedgerEvent]) -> None:
         by_incident = defaultdict(list)
         for event in events:
             by_incident[event.incident].append(event)
-            if event.identity:
-                self._withheld.forget(event.identity)
         for incident, own in by_incident.items():
             counted = tally(own)
             if counted:
@@ -148,78 +160,6 @@ def _read_changes(
             return _Changes(sorted(set(incidents)), cursor, starts_over=False)
     answered = sa.select(_c.incident).where(_c.what == EventType.ANSWERED, _c.at > window_start)
     return _Changes(sorted(set(connection.scalars(answered))), cursor, starts_over=True)
-
-
-class _Version(NamedTuple):
-    """An entry with its identity and revision, which are too slow to compute at every scrape."""
-
-    identity: str
-    revision: str
-    entry: Entry
-
-
-class _WithheldEntries:
-    """Counts the withheld entries. It computes trust only where the entry or its history is new."""
-
-    def __init__(self, context: Context, catalog: Catalog) -> None:
-        self._context = context
-        self._catalog = catalog
-        self._index: Index | None = None
-        self._versions: list[_Version] = []
-        # By identity, and then by revision.
-        self._is_withheld: dict[str, dict[str, bool]] = {}
-
-    def forget(self, identity: str) -> None:
-        self._is_withheld.pop(identity, None)
-
-    def forget_all(self) -> None:
-        self._is_withheld.clear()
-
-    async def count(self) -> int:
-        index = self._catalog.index
-        if index is not self._index:
-            self._versions = await asyncio.to_thread(_versions_in, index)
-            self._index = index
-        unknown = [
-            version
-            for version in self._versions
-            if version.revision not in self._is_withheld.get(version.identity, {})
-        ]
-        if unknown:
-            await self._compute(unknown, index)
-        withheld = [
-            version
-            for version in self._versions
-            if self._is_withheld[version.identity][version.revision]
-        ]
-        return len(withheld)
-
-    async def _compute(self, versions: Sequence[_Version], index: Index) -> None:
-        database = self._context.database
-        # Most entries have never been served, and so cannot have failed. One that is limited to
-        # some clusters may have been served under its earlier identity.
-        served = set(await database.read(served_identities))
-        tried = [each for each in versions if each.identity in served or each.entry.clusters]
-        withheld_paths: set[str] = set()
-        for batch in _batches(tried, _ENTRIES_PER_READ):
-            withheld_paths |= await database.read(self._withheld_paths, batch, index)
-        for identity, revision, entry in versions:
-            self._is_withheld.setdefault(identity, {})[revision] = entry.path in withheld_paths
-
-    def _withheld_paths(
-        self, connection: sa.Connection, versions: Sequence[_Version], index: Index
-    ) -> set[str]:
-        floor = self._context.settings.catalog.instant_recall.outcome_floor
-        return {
-            entry.path
-            for identity, revision, entry in versions
-            if trust_in(identity, revision, history_of(connection, entry, index), floor).withheld
-        }
-
-
-def _versions_in(index: Index) -> list[_Version]:
-    own = [entry for entry in index.entries if not entry.commons]
-    return [_Version(entry.identity, entry.revision, entry) for entry in own]
 
 
 def _batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:

@@ -1,4 +1,4 @@
-"""Computes trust in an entry from the ledger. docs/concepts/recall.md explains the rules.
+"""The rules of trust, which `history.py` applies and docs/concepts/recall.md explains.
 
 Each incident that an entry answered is at most one observation. A success closes a share of the
 distance to 1, and a failure keeps a share of what there is, so old successes cannot outvote
@@ -6,18 +6,11 @@ a recent run of failures. An entry that has failed and is under the floor is wit
 served until it is corrected, or an investigation reaches its cause again.
 """
 
-import statistics
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import Connection
-
-from runlore.catalog.entry import Entry
-from runlore.catalog.search import Index
-from runlore.incidents import ledger
 from runlore.incidents.ledger import EventType, LedgerEvent, Promise, false_relapses, live_votes
 from runlore.util.time import parse_time
 from runlore.verdict import TrackRecord
@@ -69,6 +62,7 @@ DESCRIPTIONS = {
 # (0.75 * 0.82**2 > 0.5), and five withhold any (0.86**5 < 0.5).
 _GAINS = {Outcome.UPVOTED: 0.5, Outcome.RESOLVED: 0.25}
 _KEEPS = {Outcome.DOWNVOTED: 0.82, Outcome.RELAPSED: 0.86, Outcome.OVERDUE: 0.86}
+_RESUMES_AT = {Outcome.CORRECTED: PRIOR, Outcome.RECONFIRMED: _PROBATION}
 HELPED = frozenset(_GAINS)
 FAILED = frozenset(_KEEPS)
 
@@ -92,40 +86,15 @@ class Trust:
     record: TrackRecord
 
 
-def trust_in(identity: str, revision: str, events: Iterable[LedgerEvent], floor: float) -> Trust:
-    """Return the trust in this revision of an entry. `events` is its history, from `history_of`."""
-    by_incident: dict[int, list[LedgerEvent]] = defaultdict(list)
-    own: list[LedgerEvent] = []
-    for event in events:
-        by_incident[event.incident].append(event)
-        if event.identity == identity:
-            own.append(event)
-
-    running = _RunningTrust(floor)
-    observed: set[int] = set()
-    served_revisions: set[str] = set()
-    for event in own:
-        if event.what is EventType.RECONFIRMED:
-            running.restore(event.incident, Outcome.RECONFIRMED, _PROBATION)
-        elif event.what is EventType.ANSWERED and event.incident not in observed:
-            observed.add(event.incident)
-            # Only new advice is a correction. Going back to old advice corrects nothing.
-            if event.data["revision"] not in served_revisions:
-                served_revisions.add(event.data["revision"])
-                running.restore(None, Outcome.CORRECTED, PRIOR)
-            running.observe(event.incident, outcome_of(identity, by_incident[event.incident]))
-    if revision not in served_revisions:
-        running.restore(None, Outcome.CORRECTED, PRIOR)
-
-    record = TrackRecord(
-        trust=round(running.value, 2),
-        recurrences=len(by_incident),
-        helped=running.count(HELPED),
-        failed=running.count(FAILED),
-        median_resolve_seconds=_median_time_to_resolve(by_incident.values()),
-    )
-    withheld = record.failed > 0 and running.value < floor
-    return Trust(running.value, withheld, tuple(running.moves), record)
+def trust_after(value: float, outcome: Outcome, floor: float) -> float:
+    """Return the trust that follows from one more outcome."""
+    if outcome in HELPED:
+        return value + (1 - value) * _GAINS[outcome]
+    if outcome in FAILED:
+        return value * _KEEPS[outcome]
+    if outcome in _RESUMES_AT:
+        return max(_RESUMES_AT[outcome], floor)
+    return value
 
 
 def outcome_of(identity: str, events: Sequence[LedgerEvent]) -> Outcome:
@@ -145,54 +114,6 @@ def outcome_of(identity: str, events: Sequence[LedgerEvent]) -> Outcome:
     if balance == 0:
         return Outcome.DISPUTED
     return Outcome.UPVOTED if balance > 0 else Outcome.DOWNVOTED
-
-
-def history_of(connection: Connection, entry: Entry, index: Index) -> list[LedgerEvent]:
-    """Return every event of the incidents that an entry had a part in, in order.
-
-    An entry keeps what it earned before it was limited to some `clusters`. Where several entries
-    were once served under one identity, each answer names the path of the one that it was from.
-    """
-    shared = entry.fault_identity
-    twins = {twin.path for twin in index.by_fault.get(shared, ())} - {entry.path}
-    if not (entry.clusters or twins):
-        return ledger.of_identity(connection, entry.identity)
-    events = ledger.of_identity(connection, entry.identity, shared)
-    answered_by_twins = {
-        event.incident
-        for event in events
-        if event.identity == shared and event.data.get("entry") in twins
-    }
-    return [
-        replace(event, identity=entry.identity) if event.identity == shared else event
-        for event in events
-        if event.incident not in answered_by_twins
-    ]
-
-
-class _RunningTrust:
-    """An entry's trust while its history is replayed."""
-
-    def __init__(self, floor: float) -> None:
-        self._floor = floor
-        self.value = PRIOR
-        self.moves: list[Move] = []
-
-    def observe(self, incident: int, outcome: Outcome) -> None:
-        if outcome in HELPED:
-            self.value += (1 - self.value) * _GAINS[outcome]
-        elif outcome in FAILED:
-            self.value *= _KEEPS[outcome]
-        self.moves.append(Move(incident, outcome, self.value))
-
-    def restore(self, incident: int | None, outcome: Outcome, level: float) -> None:
-        """Bring an entry that has fallen under the floor back to this level."""
-        if self.value < min(self._floor, PRIOR):
-            self.value = max(level, self._floor)
-            self.moves.append(Move(incident, outcome, self.value))
-
-    def count(self, outcomes: frozenset[Outcome]) -> int:
-        return len([move for move in self.moves if move.outcome in outcomes])
 
 
 def _outcome_without_votes(identity: str, events: Sequence[LedgerEvent]) -> Outcome:
@@ -248,16 +169,3 @@ def _by_the_clusters_clock(at: datetime, answered: LedgerEvent) -> datetime:
     """Convert one of our times to the clock by which an alert's end is told."""
     seen_at = parse_time(answered.data["seen_at"]) or answered.at
     return seen_at + (at - answered.at)
-
-
-def _median_time_to_resolve(incidents: Iterable[Sequence[LedgerEvent]]) -> float | None:
-    durations = []
-    for events in incidents:
-        resolves = [event.data for event in events if event.what is EventType.RESOLVED]
-        if not resolves:
-            continue
-        start = parse_time(resolves[-1]["started_at"])
-        end = parse_time(resolves[-1]["ended_at"])
-        if start and end:
-            durations.append(max(0.0, (end - start).total_seconds()))
-    return statistics.median(durations) if durations else None

@@ -3,11 +3,11 @@
 Events are only ever appended, and they outlive the incidents that are pruned.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -16,11 +16,21 @@ from runlore.db.schema import ledger
 _c = ledger.c
 _LINES = ledger.select().order_by(_c.id)
 _OF_INCIDENTS = _LINES.where(_c.incident.in_(sa.bindparam("incidents", expanding=True)))
-_OF_IDENTITY = _LINES.where(
-    _c.incident.in_(
-        sa.select(_c.incident).where(_c.identity.in_(sa.bindparam("identities", expanding=True)))
-    )
+_POSITION = sa.select(_c.id, _c.incident, _c.at)
+_END = _POSITION.order_by(_c.id.desc()).limit(1)
+_AT_LINE = _POSITION.where(_c.id == sa.bindparam("line"))
+_SUBJECTS_AFTER = sa.select(_c.incident, _c.identity).where(_c.id > sa.bindparam("line"))
+_WITH_IDENTITY = sa.select(_c.incident).where(
+    _c.identity.in_(sa.bindparam("identities", expanding=True))
 )
+_CHANGED_AFTER = (
+    sa.select(_c.incident)
+    .where(_c.incident.in_(_WITH_IDENTITY))
+    .group_by(_c.incident)
+    .having(sa.func.max(_c.id) > sa.bindparam("line"))
+)
+# Far fewer than the parameters that a statement may have.
+_INCIDENTS_PER_QUERY = 500
 
 
 class EventType(StrEnum):
@@ -77,6 +87,18 @@ class LedgerEvent:
     data: Mapping[str, Any] = field(default_factory=dict)
 
 
+class Position(NamedTuple):
+    """A line's number, with enough of it to tell it from one that a restore has put there."""
+
+    line: int
+    incident: int
+    at: datetime | None
+
+
+# Before the first line.
+START = Position(0, 0, None)
+
+
 def live_votes(events: Iterable[LedgerEvent]) -> dict[tuple[str, int], int]:
     """Return each person's standing vote on each answer, the latest last."""
     votes: dict[tuple[str, int], int] = {}
@@ -112,12 +134,48 @@ def append(connection: sa.Connection, event: LedgerEvent) -> None:
 
 def of_incidents(connection: sa.Connection, incidents: Collection[int]) -> list[LedgerEvent]:
     """Return every event of these incidents, oldest first."""
-    return _events(connection.execute(_OF_INCIDENTS, {"incidents": list(incidents)}))
+    rows = connection.execute(_OF_INCIDENTS, {"incidents": list(incidents)})
+    return [_event(row) for row in rows]
 
 
-def of_identity(connection: sa.Connection, *identities: str) -> list[LedgerEvent]:
-    """Return every event of every incident in which one of these entries had a part."""
-    return _events(connection.execute(_OF_IDENTITY, {"identities": list(identities)}))
+def lines_by_incident(
+    connection: sa.Connection, incidents: Collection[int]
+) -> Iterator[tuple[int, dict[int, LedgerEvent]]]:
+    """Yield each of these incidents with its events by line, oldest first."""
+    numbers = sorted(incidents)
+    for start in range(0, len(numbers), _INCIDENTS_PER_QUERY):
+        batch = numbers[start : start + _INCIDENTS_PER_QUERY]
+        found: dict[int, dict[int, LedgerEvent]] = {number: {} for number in batch}
+        for row in connection.execute(_OF_INCIDENTS, {"incidents": batch}):
+            event = _event(row)
+            found[event.incident][row.id] = event
+        yield from found.items()
+
+
+def incidents_of(
+    connection: sa.Connection, identities: Collection[str], changed_after: int
+) -> set[int]:
+    """Return the incidents in which these entries had a part, and that go on after a line."""
+    values = {"identities": list(identities), "line": changed_after}
+    return set(connection.scalars(_CHANGED_AFTER, values))
+
+
+def subjects_after(connection: sa.Connection, line: int) -> list[tuple[int, str | None]]:
+    """Return the incident and the entry of each event that follows a line."""
+    rows = connection.execute(_SUBJECTS_AFTER, {"line": line})
+    return [(row.incident, row.identity) for row in rows]
+
+
+def end(connection: sa.Connection) -> Position:
+    """Return the position of the last line."""
+    row = connection.execute(_END).first()
+    return Position(*row) if row else START
+
+
+def has(connection: sa.Connection, position: Position) -> bool:
+    """Return whether the line at this position is still the one that was read there."""
+    row = connection.execute(_AT_LINE, {"line": position.line}).first()
+    return row is not None and Position(*row) == position
 
 
 def after(
@@ -141,8 +199,6 @@ def count_since(connection: sa.Connection, what: EventType, since: datetime) -> 
     return connection.scalar(sa.select(sa.func.count()).where(_c.what == what, _c.at > since)) or 0
 
 
-def _events(rows: sa.Result[*tuple[Any, ...]]) -> list[LedgerEvent]:
-    return [
-        LedgerEvent(EventType(r.what), r.at, r.incident, r.answer, r.identity, r.actor, r.data)
-        for r in rows
-    ]
+def _event(row: sa.Row[*tuple[Any, ...]]) -> LedgerEvent:
+    _, what, *rest = row
+    return LedgerEvent(EventType(what), *rest)

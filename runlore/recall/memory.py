@@ -8,12 +8,11 @@ import asyncio
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from sqlalchemy import Connection
-
 from runlore.catalog.entry import Entry
 from runlore.catalog.sync import Catalog
 from runlore.evidence.model import Observation
-from runlore.feedback.trust import Trust, history_of, trust_in
+from runlore.feedback.histories import Histories
+from runlore.feedback.trust import Trust
 from runlore.recall.proof import Proof
 from runlore.recall.ranking import (
     Candidates,
@@ -43,6 +42,7 @@ class Memory:
 
     def __init__(self, context: Context, catalog: Catalog) -> None:
         self.catalog = catalog
+        self.histories = Histories(context, catalog)
         self._context = context
 
     async def recall(
@@ -80,7 +80,7 @@ class Memory:
 
     async def trusts(self, entries: Iterable[Entry]) -> dict[str, Trust]:
         """Return the trust in each of these entries, by identity."""
-        return await self._context.database.read(self._trusts, list(entries))
+        return await self.histories.trusts(entries)
 
     async def _candidates(self, observation: Observation) -> Candidates:
         index, now = self.catalog.index, self._context.clock()
@@ -92,14 +92,6 @@ class Memory:
         serving = self._context.settings.catalog.instant_recall.enabled
         trusts = await self.trusts(candidates.contenders)
         return decide(candidates, observation, trusts, contested, serving=serving)
-
-    def _trusts(self, connection: Connection, entries: list[Entry]) -> dict[str, Trust]:
-        floor = self._context.settings.catalog.instant_recall.outcome_floor
-        trusts = {}
-        for entry in entries:
-            history = history_of(connection, entry, self.catalog.index)
-            trusts[entry.identity] = trust_in(entry.identity, entry.revision, history, floor)
-        return trusts
 
 
 def verdict_of_proof(proof: Proof, trust: Trust, provisional: str) -> Verdict:

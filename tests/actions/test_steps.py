@@ -7,6 +7,7 @@ import pytest
 from runlore.actions.step_records import with_records
 from runlore.catalog.format import parse_entry
 from runlore.catalog.validation import check_entry, is_faulty
+from runlore.feedback.history import History, summarise
 from runlore.incidents.ledger import EventType, LedgerEvent
 from runlore.kube.operations import StepRecord, parse_operation
 from runlore.verdict import Step
@@ -137,6 +138,14 @@ async def test_an_entry_about_a_dependency_aims_at_that_and_not_at_the_subject(l
     assert step["command"] == "kubectl -n shop rollout restart deployment/pooler"
 
 
+def results_of(facts):
+    history = History(floor=0.5)
+    for incident in {fact.incident for fact in facts}:
+        lines = {line: fact for line, fact in enumerate(facts) if fact.incident == incident}
+        history.update({incident: summarise("entry", lines)})
+    return history.results(but_for=0)
+
+
 def test_steps_are_ordered_by_one_result_an_incident_and_a_suspend_stays_before_its_step():
     def judged(incident, operation, result):
         data = {"operation": operation, "result": result}
@@ -150,7 +159,9 @@ def test_steps_are_ordered_by_one_result_an_incident_and_a_suspend_stays_before_
         LedgerEvent(EventType.RELAPSED, T0 + timedelta(minutes=9), 2),
         judged(3, "scale to 3", "done"),
     ]
-    steps = with_records([Step(w, operation=parse_operation(w)) for w in written], "entry", facts)
+    steps = with_records(
+        [Step(w, operation=parse_operation(w)) for w in written], results_of(facts)
+    )
     assert [(step.text, step.record) for step in steps] == [
         ("flux suspend", None),
         ("roll back", StepRecord(worked=1)),
@@ -165,8 +176,8 @@ def test_steps_are_ordered_by_one_result_an_incident_and_a_suspend_stays_before_
 def test_a_findings_result_counts_for_the_entry_learned_and_not_for_one_it_replaced(part, record):
     result = {"operation": "restart", "result": "worked"}
     facts = [
-        LedgerEvent(part, T0, 1, identity="entry"),
+        LedgerEvent(part, T0, 1, identity="entry", data={"revision": "r", "seen_at": None}),
         LedgerEvent(EventType.JUDGED, T0, 1, data=result),
     ]
-    (step,) = with_records([Step("Go.", operation=parse_operation("restart"))], "entry", facts)
+    (step,) = with_records([Step("Go.", operation=parse_operation("restart"))], results_of(facts))
     assert step.record == record

@@ -5,7 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from runlore.feedback.trust import PRIOR, trust_in
+from runlore.feedback.history import History, summarise
+from runlore.feedback.trust import PRIOR
 from runlore.incidents.ledger import EventType, LedgerEvent
 from tests.support.lore import POOL
 from tests.support.model.scripted import by_stage, findings, review
@@ -32,11 +33,12 @@ def facts_of(incident, outcomes):
         yield LedgerEvent(what, at, incident, incident, actor="alice", data=data)
 
 
-def after(history):
-    facts = (
-        fact for number, outcomes in enumerate(history, 1) for fact in facts_of(number, outcomes)
-    )
-    return trust_in("entry", "r", facts, FLOOR)
+def after(outcomes_by_incident):
+    history = History(FLOOR)
+    for number, outcomes in enumerate(outcomes_by_incident, 1):
+        lines = dict(enumerate(facts_of(number, outcomes), 100 * number))
+        history.update({number: summarise("entry", lines)})
+    return history.trust("r")
 
 
 def histories(count=100, longest=30):
