@@ -3,11 +3,13 @@
 import asyncio
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import structlog
 
+from runlore.catalog.cache import ParseCache
 from runlore.catalog.embeddings import Embedder, EmbeddingIndex, VectorCache
 from runlore.catalog.folder import COMMONS_PREFIX, Folder
 from runlore.catalog.sync import Catalog, CatalogSource, Mirror
@@ -77,7 +79,7 @@ async def open_hosted_forge(settings: Settings, repository: str, stack: AsyncExi
 
 
 async def _own_source(settings: Settings) -> CatalogSource | None:
-    wanted, limit = settings.catalog, settings.limits.entry_bytes
+    wanted = settings.catalog
     remote = _catalog_remote(settings)
     if remote:
         forge = _forge(settings)
@@ -86,21 +88,28 @@ async def _own_source(settings: Settings) -> CatalogSource | None:
                 remote = replace(remote, issue_token=_client(forge).token)
         branch = wanted.git.branch or settings.forge.base_branch
         mirror = Mirror(state_dir(settings) / "catalog", remote, branch)
-        return CatalogSource(Folder(mirror.folder, limit), mirror, wanted.git.interval)
+        return CatalogSource(_folder(settings, mirror.folder), mirror, wanted.git.interval)
     if not wanted.dir:
         return None
     if not await asyncio.to_thread(wanted.dir.is_dir):
         raise InputError(f"{wanted.dir}: the catalog is not a folder; `runlore kb init` makes one")
-    return CatalogSource(Folder(wanted.dir, limit))
+    return CatalogSource(_folder(settings, wanted.dir))
 
 
 def _commons_source(settings: Settings) -> CatalogSource | None:
-    commons, limit = settings.catalog.commons, settings.limits.entry_bytes
+    commons = settings.catalog.commons
     if commons.url:
         remote = _remote(commons.url, commons, "catalog.commons")
         mirror = Mirror(state_dir(settings) / "commons", remote, commons.ref or commons.branch)
-        return CatalogSource(Folder(mirror.folder, limit, commons=True), mirror, commons.interval)
-    return CatalogSource(Folder(commons.dir, limit, commons=True)) if commons.dir else None
+        return CatalogSource(
+            _folder(settings, mirror.folder, commons=True), mirror, commons.interval
+        )
+    return CatalogSource(_folder(settings, commons.dir, commons=True)) if commons.dir else None
+
+
+def _folder(settings: Settings, root: Path, *, commons: bool = False) -> Folder:
+    cache = ParseCache(state_dir(settings) / ("commons.cache" if commons else "entries.cache"))
+    return Folder(root, settings.limits.entry_bytes, commons=commons, cache=cache)
 
 
 def _embeddings(settings: Settings) -> EmbeddingIndex | None:

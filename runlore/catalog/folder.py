@@ -3,12 +3,14 @@
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from runlore.catalog.cache import ParseCache, Parsed, key_of
 from runlore.catalog.entry import Entry
 from runlore.catalog.format import parse_entry
+from runlore.catalog.search import Terms
 from runlore.catalog.validation import Problem, is_faulty
 from runlore.util.errors import InputError
 from runlore.util.text import decode
@@ -26,26 +28,40 @@ _NOT_ENTRIES = re.compile(
 _MANY_FILES, _SECONDS_PER_FILE = 500, 0.002
 
 _Stamp = tuple[int, int, int]
+# None is for a file that is not meant as an entry.
+_Reading = Parsed | Problem | None
 
 
 class Folder:
     """A folder of entries. A scan parses only the files that have changed. Its methods block."""
 
-    def __init__(self, root: Path, max_entry_bytes: int, *, commons: bool = False) -> None:
+    def __init__(
+        self,
+        root: Path,
+        max_entry_bytes: int,
+        *,
+        commons: bool = False,
+        cache: ParseCache | None = None,
+    ) -> None:
         self.root = root
         self._max_bytes = max_entry_bytes
         self.is_commons = commons
-        self._files: dict[str, Entry | Problem | None] = {}
+        self._cache = cache
+        self._files: dict[str, _Reading] = {}
+        self._cache_keys: dict[str, bytes] = {}
         self._stamps: dict[str, _Stamp] = {}
         self._folders: dict[Path, _Stamp] = {}
         self._walked_at = 0.0
-        # The paths of entries that can be read, but would fail `kb validate`.
-        self.faulty: set[str] = set()
+
+    @property
+    def parsed(self) -> list[Parsed]:
+        """What the last scan made of the files that it could parse."""
+        return [parsed for parsed in self._files.values() if isinstance(parsed, Parsed)]
 
     @property
     def entries(self) -> list[Entry]:
-        """The entries that the last scan could parse."""
-        return [parsed for parsed in self._files.values() if isinstance(parsed, Entry)]
+        """The entries of those files."""
+        return [parsed.entry for parsed in self.parsed]
 
     @property
     def problems(self) -> list[Problem]:
@@ -69,27 +85,31 @@ class Folder:
             ) from error
         if found == self._stamps:
             return False
-        changed = (path for path, stamp in found.items() if self._stamps.get(path) != stamp)
-        fresh = {path: self._load(path) for path in changed}
-        known = self._files | fresh
+        changed = [path for path, stamp in found.items() if self._stamps.get(path) != stamp]
+        known = self._files | self._load(changed)
+        is_only_adding = 0 < len(self._stamps) == len(found) - len(changed)
         self._files, self._stamps = {path: known[path] for path in sorted(found)}, found
-        faulty = {path for path in self.faulty if path in found and path not in fresh}
-        for path, parsed in fresh.items():
-            if isinstance(parsed, Entry) and is_faulty(parsed):
-                faulty.add(path)
-        self.faulty = faulty
+        if self._cache and not is_only_adding:
+            self._cache_keys = {
+                path: key for path, key in self._cache_keys.items() if path in found
+            }
+            self._cache.keep_only(set(self._cache_keys.values()))
         return True
 
     def text_of(self, path: str) -> str:
         """Return the text of one file. Raises InputError."""
+        return decode(self._read(path))
+
+    def _read(self, path: str) -> bytes:
         try:
-            with (self.root / path).open("rb") as stream:
-                data = stream.read(self._max_bytes + 1)
+            with (self.root / path).open("rb", buffering=0) as stream:
+                if os.fstat(stream.fileno()).st_size > self._max_bytes:
+                    raise InputError(
+                        f"is larger than limits.entry_bytes ({self._max_bytes}); split it"
+                    )
+                return stream.readall()
         except OSError as error:
             raise InputError(f"cannot be read: {error.strerror}") from error
-        if len(data) > self._max_bytes:
-            raise InputError(f"is larger than limits.entry_bytes ({self._max_bytes}); split it")
-        return decode(data)
 
     def _can_skip_scan(self) -> bool:
         """Return whether a large catalog was scanned lately, and no folder has changed.
@@ -105,13 +125,44 @@ class Folder:
             return False
         return bool(now) and now == self._folders
 
-    def _load(self, path: str) -> Entry | Problem | None:
-        name = COMMONS_PREFIX + path if self.is_commons else path
+    def _load(self, paths: Sequence[str]) -> dict[str, _Reading]:
+        """Read these files, and parse those that are not in the cache."""
+        loaded: dict[str, _Reading] = {}
+        contents: dict[str, bytes] = {}
+        for path in paths:
+            try:
+                contents[path] = self._read(path)
+            except InputError as error:
+                loaded[path] = self._problem(path, error)
+        if self._cache is None:
+            return loaded | {path: self._parse(path, data) for path, data in contents.items()}
+
+        keys = {path: key_of(self._name(path), data) for path, data in contents.items()}
+        # Later scans load only files that have changed, so they do not look in the cache.
+        cached = {} if self._stamps else self._cache.get(set(keys.values()))
+        fresh = {}
+        for path, key in keys.items():
+            loaded[path] = reading = cached.get(key) or self._parse(path, contents[path])
+            if key not in cached and isinstance(reading, Parsed):
+                fresh[key] = reading
+        self._cache.put(fresh)
+        self._cache_keys |= keys
+        return loaded
+
+    def _parse(self, path: str, data: bytes) -> _Reading:
         try:
-            return replace(parse_entry(name, self.text_of(path)), commons=self.is_commons)
+            entry = replace(parse_entry(self._name(path), decode(data)), commons=self.is_commons)
         except InputError as error:
-            # SECURITY.md is a repository's own file, but OOM.md with front matter is an entry.
-            return None if _NOT_ENTRIES.fullmatch(Path(path).name) else Problem(name, str(error))
+            return self._problem(path, error)
+        return Parsed(entry, is_faulty(entry), Terms.of(entry))
+
+    def _problem(self, path: str, error: InputError) -> Problem | None:
+        # SECURITY.md is a repository's own file, but OOM.md with front matter is an entry.
+        is_no_entry = _NOT_ENTRIES.fullmatch(Path(path).name)
+        return None if is_no_entry else Problem(self._name(path), str(error))
+
+    def _name(self, path: str) -> str:
+        return COMMONS_PREFIX + path if self.is_commons else path
 
     def _walk(self, folder: Path, prefix: str, inside: set[Path]) -> Iterator[tuple[str, _Stamp]]:
         """Yield the path and stamp of each file that may be an entry.

@@ -4,6 +4,7 @@ Words are ranked with BM25. That only finds candidates: `runlore.recall` decides
 applies. An `Index` is immutable, and `sync` builds a new one when a file changes.
 """
 
+import hashlib
 import math
 import re
 from collections import Counter, defaultdict
@@ -14,6 +15,7 @@ from functools import lru_cache
 import numpy as np
 import snowballstemmer  # type: ignore[import-untyped]
 from numpy.typing import NDArray
+from pydantic import ConfigDict, with_config
 from rank_bm25 import BM25Okapi
 
 from runlore.catalog import scope
@@ -24,6 +26,9 @@ from runlore.kube.refs import Ref
 # Weights are repetitions, so that the scores stay those of plain BM25.
 _TITLE_WEIGHT = 3
 _NAME_WEIGHT = 3
+
+# A token, by its number, and how often an entry has it.
+_POSTING = np.dtype([("token", "<u8"), ("frequency", "<u4")])
 
 _WORD = re.compile(r"[^\W_]+")
 _PARTS = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
@@ -69,22 +74,33 @@ def query_tokens(text: str) -> list[str]:
     return tokenize(text) + _names_in(text) * _NAME_WEIGHT
 
 
+@with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
 @dataclass(frozen=True, slots=True)
 class TokenCounts:
-    """An entry's tokens, counted once for every index that will hold it."""
+    """An entry's tokens, counted once for every index that will hold it, in any process."""
 
-    frequencies: dict[str, int]
     length: int
-    # The same as two rows: each token's number in the vocabulary, and its frequency.
-    numbered: NDArray[np.int32]
+    # A `_POSTING` for each distinct token.
+    packed: bytes
 
     @classmethod
-    def of(cls, tokens: Sequence[str], vocabulary: dict[str, int]) -> "TokenCounts":
-        """Count tokens, and add the new ones to `vocabulary`."""
-        frequencies = dict(Counter(tokens))
-        numbers = [vocabulary.setdefault(token, len(vocabulary)) for token in frequencies]
-        numbered = np.array([numbers, list(frequencies.values())], np.int32)
-        return cls(frequencies, len(tokens), numbered)
+    def of(cls, tokens: Sequence[str]) -> "TokenCounts":
+        """Count tokens."""
+        postings = list(Counter(map(_number_of, tokens)).items())
+        return cls(len(tokens), np.array(postings, _POSTING).tobytes())
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What an entry is indexed by, which is the costly part of indexing it."""
+
+    identity: str
+    tokens: TokenCounts
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Terms":
+        """Work out an entry's terms."""
+        return cls(entry.identity, TokenCounts.of(document_tokens(entry)))
 
 
 class PostingsBM25(BM25Okapi):  # type: ignore[misc]
@@ -93,69 +109,67 @@ class PostingsBM25(BM25Okapi):  # type: ignore[misc]
     The stock IDF scores a match at or under zero in a catalog of one or two entries.
     """
 
-    def __init__(self, corpus: Sequence[TokenCounts], vocabulary: dict[str, int]) -> None:
-        tokens, frequencies = np.concatenate([document.numbered for document in corpus], axis=1)
-        self._vocabulary = vocabulary
-        self._document_counts = np.bincount(tokens, minlength=len(vocabulary))
-        self._ends = np.cumsum(self._document_counts)
-        super().__init__(corpus)
-        damping = self.k1 * (1 - self.b + self.b * np.array(self.doc_len) / (self.avgdl or 1))
-        distinct_tokens = [len(document.frequencies) for document in corpus]
-        documents = np.repeat(np.arange(len(corpus), dtype=np.int32), distinct_tokens)
-        saturations = frequencies * (self.k1 + 1) / (frequencies + damping[documents])
+    def __init__(self, corpus: Sequence[TokenCounts]) -> None:
+        postings = np.frombuffer(b"".join(document.packed for document in corpus), _POSTING)
         # Sorted by token, so that each token's postings are one slice.
-        order = np.argsort(tokens)
-        self._documents, self._saturations = documents[order], saturations[order]
+        order = np.argsort(postings["token"])
+        self._tokens, self._frequencies = postings["token"][order], postings["frequency"][order]
+        distinct_tokens = [len(document.packed) // _POSTING.itemsize for document in corpus]
+        self._documents = np.repeat(np.arange(len(corpus), dtype=np.int32), distinct_tokens)[order]
+        super().__init__(corpus)
+        self._damping = self.k1 * (1 - self.b + self.b * self.doc_len / (self.avgdl or 1))
 
-    def _initialize(self, corpus: Sequence[TokenCounts]) -> dict[str, int]:
-        """Return how many documents hold each token. The library would recount them."""
-        self.doc_freqs = [document.frequencies for document in corpus]
-        self.doc_len = [document.length for document in corpus]
-        self.corpus_size, self.avgdl = len(corpus), sum(self.doc_len) / len(corpus)
-        holders = zip(self._vocabulary, self._document_counts.tolist(), strict=True)
-        return {token: count for token, count in holders if count}
+    def _initialize(self, corpus: Sequence[TokenCounts]) -> None:
+        """Note the documents' lengths. The library would recount their tokens."""
+        self.doc_len = np.array([document.length for document in corpus])
+        self.corpus_size, self.avgdl = len(corpus), self.doc_len.mean()
 
-    def _calc_idf(self, nd: dict[str, int]) -> None:
-        held = np.fromiter(nd.values(), float)
-        rarities = np.log1p((self.corpus_size - held + 0.5) / (held + 0.5))
-        self.idf = dict(zip(nd, rarities.tolist(), strict=True))
+    def _calc_idf(self, nd: None) -> None:
+        """Do nothing: `rarity` works out the few that a query needs."""
+
+    def rarity(self, token: str) -> float:
+        """Return a token's IDF. A token that no document has is the rarest."""
+        return self._idf(self._postings(token))
 
     def get_scores(self, query: Iterable[str]) -> NDArray[np.float64]:
         """Return each document's score for the query's tokens."""
         scores = np.zeros(self.corpus_size)
         for token, repeats in Counter(query).items():
-            if token in self.idf:
-                number = self._vocabulary[token]
-                postings = slice(
-                    self._ends[number] - self._document_counts[number], self._ends[number]
-                )
-                gains = repeats * self.idf[token] * self._saturations[postings]
-                scores += np.bincount(self._documents[postings], gains, self.corpus_size)
+            postings = self._postings(token)
+            documents, frequencies = self._documents[postings], self._frequencies[postings]
+            saturations = (
+                frequencies * (self.k1 + 1) / (frequencies + self._damping.take(documents))
+            )
+            gains = repeats * self._idf(postings) * saturations
+            scores += np.bincount(documents, gains, self.corpus_size)
         return scores
+
+    def _postings(self, token: str) -> slice:
+        number = np.uint64(_number_of(token))
+        return slice(self._tokens.searchsorted(number), self._tokens.searchsorted(number, "right"))
+
+    def _idf(self, postings: slice) -> float:
+        held = postings.stop - postings.start
+        return math.log1p((self.corpus_size - held + 0.5) / (held + 0.5))
 
 
 class Index:
     """An immutable view of the catalog's entries."""
 
-    def __init__(self, entries: Iterable[Entry] = (), earlier: "Index | None" = None) -> None:
-        """Build the index. An entry that `earlier` already holds is not tokenized again."""
+    def __init__(self, entries: Iterable[Entry] = (), terms: Sequence[Terms] = ()) -> None:
+        """Build the index. `terms` are those of the entries, if they are already worked out."""
         self.entries = tuple(entries)
         self.by_path = {entry.path: entry for entry in self.entries}
         self._numbers = {entry.path: number for number, entry in enumerate(self.entries)}
 
-        self._vocabulary: dict[str, int] = dict(earlier._vocabulary) if earlier else {}
-        # The identity and the tokens of each entry, which are the costly part of indexing.
-        self._analysed: list[tuple[str, TokenCounts]] = []
-        self.by_identity: dict[str, Entry] = {}
-        for entry in self.entries:
-            analysis = earlier._analysis_of(entry) if earlier else None
-            if analysis is None:
-                analysis = entry.identity, TokenCounts.of(document_tokens(entry), self._vocabulary)
-            self._analysed.append(analysis)
-            if not entry.commons:
-                self.by_identity[analysis[0]] = entry
-        corpus = [tokens for _, tokens in self._analysed]
-        self._bm25 = PostingsBM25(corpus, self._vocabulary) if corpus else None
+        self._terms = terms or [Terms.of(entry) for entry in self.entries]
+        self.by_identity = {
+            own.identity: entry
+            for entry, own in zip(self.entries, self._terms, strict=True)
+            if not entry.commons
+        }
+        corpus = [own.tokens for own in self._terms]
+        self._bm25 = PostingsBM25(corpus) if corpus else None
 
         # Entries that differ only in their `clusters`, by the identity that they have without.
         self.by_fault: dict[str, list[Entry]] = {}
@@ -192,16 +206,16 @@ class Index:
 
     def rarity(self, token: str) -> float:
         """Return a token's IDF. A token that no entry has is the rarest."""
-        known = self._bm25.idf.get(token) if self._bm25 else None
-        return float(known or math.log1p(2 * len(self.entries) + 1))
+        return self._bm25.rarity(token) if self._bm25 else math.log(2)
 
     def holds(self, entry: Entry, text: str, share: float) -> bool:
         """Return whether an entry has a name from `text`, or that share of its words by IDF."""
-        written = self._bm25.doc_freqs[self._numbers[entry.path]] if self._bm25 else {}
+        packed = self._terms[self._numbers[entry.path]].tokens.packed
+        written = set(np.frombuffer(packed, _POSTING)["token"].tolist())
         words = set(tokenize(text))
-        if any(name in written for name in _names_in(text)):
+        if any(_number_of(name) in written for name in _names_in(text)):
             return True
-        held = sum(self.rarity(word) for word in words if word in written)
+        held = sum(self.rarity(word) for word in words if _number_of(word) in written)
         return held >= share * sum(map(self.rarity, words))
 
     def in_scope(self, observation: Observation) -> list[Entry]:
@@ -229,10 +243,11 @@ class Index:
                 suspects.append(Ref("Workload", name, namespace))
         return tuple(suspects)
 
-    def _analysis_of(self, entry: Entry) -> tuple[str, TokenCounts] | None:
-        """Return an entry's identity and tokens, if this very object is indexed here."""
-        is_here = self.by_path.get(entry.path) is entry
-        return self._analysed[self._numbers[entry.path]] if is_here else None
+
+@lru_cache(maxsize=65_536)
+def _number_of(token: str) -> int:
+    """Return a token's digest. At 64 bits, no two tokens of a catalog are likely to share one."""
+    return int.from_bytes(hashlib.blake2b(token.encode(), digest_size=8).digest())
 
 
 @lru_cache(maxsize=65_536)

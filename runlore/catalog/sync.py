@@ -189,7 +189,9 @@ class Catalog:
             # After a failed sync the checkout may be half-written; only a first load reads it.
             if not (failure and source.folder.entries):
                 try:
-                    if await asyncio.to_thread(source.folder.scan):
+                    # Not `to_thread`: the caller's context may hold one incident's secrets, and
+                    # what is parsed must depend on nothing but the file.
+                    if await asyncio.get_running_loop().run_in_executor(None, source.folder.scan):
                         await self._reindex()
                 except RunLoreError as error:
                     # A mirror has no folder until its first sync.
@@ -211,9 +213,10 @@ class Catalog:
 
     async def _reindex(self) -> None:
         async with self._indexing:
-            entries = [entry for source in self.sources for entry in source.folder.entries]
-            self.index = await asyncio.to_thread(Index, entries, self.index)
-        faulty = sum(len(source.folder.faulty) for source in self.sources)
+            parsed = [each for source in self.sources for each in source.folder.parsed]
+            entries = [each.entry for each in parsed]
+            self.index = await asyncio.to_thread(Index, entries, [each.terms for each in parsed])
+        faulty = len([each for each in parsed if each.is_faulty])
         problems = self.problems
         self._metrics.catalog_entries.labels("valid").set(len(entries) - faulty)
         self._metrics.catalog_entries.labels("invalid").set(len(problems) + faulty)

@@ -1,6 +1,5 @@
 """The commands that run the whole of RunLore: the daemon, and the demo."""
 
-import gc
 from functools import partial
 
 import click
@@ -16,12 +15,8 @@ from runlore.util.errors import InputError
 @command
 async def serve(options: Options, listen: str | None) -> None:
     """Run the daemon, which receives alerts, answers them and serves the console."""
-    # Imports create many objects and no garbage. Keep the collector from scanning them, ever.
-    gc.disable()
     from runlore.app import daemon
 
-    gc.freeze()
-    gc.enable()
     await daemon.serve(options.settings({"server.listen": listen}, daemon=True))
 
 

@@ -174,24 +174,29 @@ WORDS = st.lists(st.sampled_from("abcdefg"), min_size=1, max_size=12)
 
 @given(st.lists(WORDS, min_size=1, max_size=12), WORDS)
 def test_scoring_through_postings_equals_the_librarys_own_loop(corpus, query):
-    vocabulary, stock = {}, BM25Okapi(corpus)
-    index = PostingsBM25([TokenCounts.of(tokens, vocabulary) for tokens in corpus], vocabulary)
-    stock.idf = index.idf
+    stock, index = BM25Okapi(corpus), PostingsBM25([*map(TokenCounts.of, corpus)])
+    stock.idf = {token: index.rarity(token) for token in stock.idf}
     assert index.get_scores(query) == pytest.approx(stock.get_scores(query))
 
 
-def test_a_new_index_tokenizes_only_what_changed_and_searches_as_one_made_afresh():
-    kept, edited, gone, anew, added = (
-        parse_entry(f"{name}.md", entry_text(f"The {word} failed."))
-        for name, word in zip("bcdca", ("yak", "gnu", "elk", "yak yak", "owl"), strict=True)
-    )
-    earlier, entries = Index([kept, edited, gone]), [added, kept, anew]
+async def test_a_new_index_tokenizes_only_what_changed_and_searches_as_one_made_afresh(tmp_path):
+    def write(**words):
+        for name, word in words.items():
+            (tmp_path / f"{name}.md").write_text(entry_text(f"The {word} failed."))
+
+    catalog = Catalog([CatalogSource(Folder(tmp_path, 10_000))], Metrics())
+    write(kept="yak", edited="gnu", gone="elk")
+    await catalog.load(sync=False)
+    earlier, edited = catalog.index, catalog.entry_at("edited")
+    write(edited="yak yak", added="owl")
+    (tmp_path / "gone.md").unlink()
     with mock.patch.object(TokenCounts, "of", wraps=TokenCounts.of) as counted:
-        index = Index(entries, earlier)
+        await catalog.load(sync=False)
     assert counted.call_count == 2
+    afresh = Index(scanned(tmp_path).entries)
     for word in ("yak", "gnu", "elk", "owl", "failed"):
-        assert index.search(word, 5) == Index(entries).search(word, 5)
-    assert index.by_identity == Index(entries).by_identity
+        assert catalog.index.search(word, 5) == afresh.search(word, 5)
+    assert catalog.index.by_identity == afresh.by_identity
     assert [entry for entry, _ in earlier.search("gnu owl", 5)] == [edited]
 
 
