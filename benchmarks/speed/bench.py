@@ -6,6 +6,7 @@ Every address is a stand-in on loopback or a closed port there.
 import compileall
 import os
 import re
+import shutil
 import tempfile
 import time
 from collections.abc import Callable
@@ -15,6 +16,9 @@ from unittest import mock
 
 import runlore
 from benchmarks.speed import material
+from runlore.catalog.cache import ParseCache
+from runlore.catalog.folder import Folder
+from runlore.config.settings import MIB
 from tests.support.daemon import FreshDaemon
 from tests.support.rig.kubelet import Kubelet
 from tests.support.rig.kubernetes import ControlPlane
@@ -28,6 +32,10 @@ _AWS_FILES = ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG")
 
 class Measured(FreshDaemon):
     """`runlore serve` in its own process. Memory and CPU time are read from Linux's /proc."""
+
+    @property
+    def state(self) -> Path:
+        return self.log.with_name("state")
 
     def send(self, body: bytes) -> None:
         response = self.request("/webhook/alertmanager", body)
@@ -52,6 +60,14 @@ class Measured(FreshDaemon):
         for queue in queues:
             self.wait_until(f'backlog{{queue="{queue}"}}', lambda waiting: not waiting)
 
+    def wait_until_idle(self) -> None:
+        def is_idle() -> bool:
+            before = self.cpu_seconds()
+            time.sleep(1)
+            return self.cpu_seconds() - before < 0.1
+
+        wait_for(is_idle, "the daemon to be idle", 300)
+
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
@@ -68,6 +84,18 @@ class Bench(Service):
     def daemon(self, catalog: Path, config: dict | None = None, **env: str) -> Measured:
         options = {"kubernetes": {"kubeconfig": str(self.cluster.kubeconfig)}} | (config or {})
         return Measured(self.folder(), "--kb", catalog, config=options, env=env)
+
+    def restarted(self, daemon: Measured) -> Measured:
+        """Gives a daemon what an earlier start would have parsed of 10,000 entries."""
+        daemon.state.mkdir()
+        shutil.copy(self.parse_cache, daemon.state)
+        return daemon
+
+    @cached_property
+    def parse_cache(self) -> Path:
+        file = self.directory / "entries.cache"
+        Folder(self.catalog(10_000), MIB, cache=ParseCache(file)).scan()
+        return file
 
     def with_everything(self, catalog: Path, slack: SlackStandIn, model: dict) -> Measured:
         """All but PostgreSQL, which would replace SQLite rather than add to it."""

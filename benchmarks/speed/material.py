@@ -1,12 +1,19 @@
 """Seeded entries and alerts, of the size and shape of real ones."""
 
+import asyncio
 import json
 import random
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import accumulate, product
 from pathlib import Path
 
-from tests.support.world import SLOTS, alert, payload
+from sqlalchemy import Connection
+
+from runlore.catalog.format import parse_entry
+from runlore.db import schema
+from runlore.db.database import Database
+from runlore.db.sqlite import Sqlite
+from tests.support.world import SLOTS, T0, alert, payload, stamp
 
 ALERTS_PER_PAYLOAD = 100
 
@@ -71,6 +78,36 @@ def write_entries(folder: Path, numbers: range) -> Path:
     for number in numbers:
         (folder / "incidents" / f"{number}.md").write_text(entry(number))
     return folder
+
+
+def write_servings(state: Path, count: int) -> None:
+    """A database whose ledger says that entry 0 has answered so many incidents, since pruned."""
+    served, backend = parse_entry("incidents/0.md", entry(0)), Sqlite(state)
+    identity, revision, rows = served.identity, {"revision": served.revision}, []
+    for number in range(1, count + 1):
+        at = T0 - timedelta(minutes=15 * (count - number))
+        end = at + timedelta(seconds=60 + number % 600)
+        answer = {"source": "recall", "entry": served.path, "seen_at": stamp(at)}
+        span = {"started_at": stamp(at), "ended_at": stamp(end)}
+        line = {"at": at, "incident": number, "answer": number, "identity": None, "data": {}}
+        rows += [
+            line | {"what": "opened"},
+            line | {"what": "answered", "identity": identity, "data": answer | revision},
+            line | {"what": "delivered"},
+            line | {"what": "resolved", "at": end, "data": span},
+        ]
+
+    def fill(connection: Connection) -> None:
+        connection.execute(schema.ledger.insert(), rows)
+        for table in ("incidents", "answers"):
+            connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, count))
+
+    async def write() -> None:
+        database = await Database.open(backend)
+        await database.write(fill)
+        await database.close()
+
+    asyncio.run(write())
 
 
 def firing(namespace: str, pod: str, severity: str = "critical", **labels: str) -> dict:

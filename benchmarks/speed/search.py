@@ -12,6 +12,7 @@ from rank_bm25 import BM25Okapi
 from benchmarks.speed import material
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import Figure
+from runlore.catalog.cache import ParseCache
 from runlore.catalog.folder import Folder
 from runlore.catalog.search import Index, document_tokens, query_tokens
 from runlore.config.settings import MIB
@@ -20,9 +21,9 @@ _QUERIES, _TOP = 30, 10
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    folder = Folder(bench.catalog(10_000), MIB)
+    folder = Folder(bench.catalog(10_000), MIB, cache=ParseCache(bench.parse_cache))
     folder.scan()
-    index, chance = Index(folder.entries), random.Random(0)
+    index, chance = Index(folder.entries, [each.terms for each in folder.parsed]), random.Random(0)
     stock = BM25Okapi([*map(document_tokens, index.entries)])
     stock.idf = {token: index.rarity(token) for token in stock.idf}
     queries = [f"KubePodCrashLooping {material.words(chance, 20)}" for _ in range(_QUERIES)]

@@ -2,6 +2,7 @@
 
 An alert is matched to its episode first, and a new episode to its incident. Triggers that report
 only a change of state go through `state_changes.py`. What the event does is in `lifecycle.py`.
+`routine.py` is a short cut for the commonest cases, which a test holds to the same results.
 """
 
 from dataclasses import dataclass, replace
@@ -98,22 +99,27 @@ class Admission:
         about the same trouble.
         """
         alert = replace(received.alert, starts_at=start)
-        wait = debounce(self.settings.triggers, alert)
         incident, key = self._incident_for(received, start, related)
         event: events.Event
         if incident is None:
             incident = recorder.create(self.connection, received, start)
+            wait = debounce(self.settings.triggers, alert)
             event, key = events.Opened(received.at, wait), incident.group_key
         else:
             self.context.metrics.alerts_coalesced.inc()
-            coalesce = self.settings.investigation.coalesce.debounce
-            is_question = alert.trigger == PERSON
-            event = events.Fired(start, alert.priority, wait, coalesce, alert.firing, is_question)
+            event = self.fired(alert, start)
         episode = episodes.add(self.connection, alert, incident.id, key, received.at)
         recorder.record_on(self.connection, self.context, incident, event)
         if latest is not None:
             self._supersede_older(alert)
         return episode
+
+    def fired(self, alert: Alert, start: datetime) -> events.Fired:
+        """Return the event by which a new episode joins an incident."""
+        wait = debounce(self.settings.triggers, alert)
+        coalesce = self.settings.investigation.coalesce.debounce
+        is_question = alert.trigger == PERSON
+        return events.Fired(start, alert.priority, wait, coalesce, alert.firing, is_question)
 
     def resolve(
         self, episode: Episode, received: ReceivedAlert, at: datetime | None = None

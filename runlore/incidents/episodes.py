@@ -4,7 +4,7 @@ A *series* is all the episodes of one alert. A *route* is the way by which a sen
 """
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import fields, replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -14,8 +14,15 @@ import sqlalchemy as sa
 from runlore.alerts.model import PAGERDUTY, PERSON, STATE_TRIGGERS, WATCH, Alert
 from runlore.config.chat import Route
 from runlore.db.columns import storable
-from runlore.db.schema import episodes, from_json
-from runlore.incidents.model import BELIEVED_FOR, Episode, EpisodeState
+from runlore.db.schema import episodes, from_json, incidents
+from runlore.incidents.model import (
+    BELIEVED_FOR,
+    Episode,
+    EpisodeState,
+    Incident,
+    ReceivedAlert,
+    Status,
+)
 
 # Only an incident's first alerts are matched with routes, since it may have thousands.
 _ALERTS_ROUTED = 20
@@ -78,6 +85,26 @@ _CLOSE = episodes.update().where(*_IS_FIRING).values(state=EpisodeState.CLOSED)
 _AWAITED = _SELECT.where(
     _c.incident_id == _given("incident"), _c.state == EpisodeState.CLOSED, ~_IS_A_QUESTION
 )
+_IN_SERIES = _c.series.in_(_given("series", expanding=True))
+_KNOWN_SERIES = sa.select(_c.series).where(_IN_SERIES).distinct()
+_FIRING_OF_SERIES = sa.select(_c.series, *_SELECT.selected_columns).where(
+    _IN_SERIES, _c.state == EpisodeState.FIRING
+)
+_NEWEST_IN_GROUP = (
+    sa.select(_other.id)
+    .where(_other.group_key == incidents.c.group_key, _other.route != QUESTION_ROUTE)
+    .order_by(_other.starts_at.desc(), _other.id.desc())
+    .limit(1)
+    .correlate(incidents)
+)
+_GROWING = (
+    sa.select(incidents, _c.starts_at, _c.incident_id)
+    .join_from(incidents, episodes, _c.id == _NEWEST_IN_GROUP.scalar_subquery())
+    .where(
+        incidents.c.group_key.in_(_given("keys", expanding=True)),
+        incidents.c.status == Status.FIRING,
+    )
+)
 
 
 def series_of(alert: Alert) -> str:
@@ -105,24 +132,29 @@ def add(
     connection: sa.Connection, alert: Alert, incident: int, group_key: str, heard_at: datetime
 ) -> Episode:
     """Store a new episode as firing. `alert.starts_at` is set."""
-    row = {
-        "series": series_of(alert),
-        "starts_at": alert.starts_at,
-        "state": EpisodeState.FIRING,
-        "incident_id": incident,
-        "group_key": group_key,
-        "route": _route(alert),
-        "alert": alert,
-        "heard_at": heard_at,
-        "was_firing": alert.firing,
-    }
+    row = _new_row(alert, incident, group_key, heard_at)
     return Episode(*connection.execute(_INSERT, row).one())
+
+
+def add_all(connection: sa.Connection, joining: Sequence[tuple[ReceivedAlert, Incident]]) -> None:
+    """Store a new episode for each alert, in an incident of the alert's own group."""
+    rows = [
+        _new_row(new.alert, incident.id, incident.group_key, new.at) for new, incident in joining
+    ]
+    if rows:
+        connection.execute(episodes.insert(), rows)
 
 
 def hear(connection: sa.Connection, episode: Episode, at: datetime) -> None:
     """Note that its sender has repeated what is stored."""
-    if episode.heard_at is None or at > episode.heard_at:
-        connection.execute(_UPDATE, _heard(episode, at))
+    hear_all(connection, [(episode, at)])
+
+
+def hear_all(connection: sa.Connection, repeats: Iterable[tuple[Episode, datetime]]) -> None:
+    """Note when each of these episodes was repeated."""
+    rows = [_heard(each, at) for each, at in repeats if each.heard_at is None or at > each.heard_at]
+    if rows:
+        connection.execute(_UPDATE, rows)
 
 
 def reopen(connection: sa.Connection, episode: Episode, heard_at: datetime) -> None:
@@ -197,6 +229,31 @@ def keys(connection: sa.Connection, incident: int, *, only_firing: bool = False)
 def firing_with_key(connection: sa.Connection, incident: int, key: str) -> Firing:
     """Return an incident's firing episodes that have this group key."""
     return _firing(connection, _ALL_FIRING.where(_c.incident_id == incident, _c.group_key == key))
+
+
+def known_series(connection: sa.Connection, series: Collection[str]) -> set[str]:
+    """Return those of these series that have an episode."""
+    return set(connection.scalars(_KNOWN_SERIES, {"series": list(series)}))
+
+
+def firing_by_start(
+    connection: sa.Connection, series: Collection[str]
+) -> dict[tuple[str, datetime | None], Episode]:
+    """Return the firing episodes of these series, by series and start."""
+    rows = connection.execute(_FIRING_OF_SERIES, {"series": list(series)}).all() if series else ()
+    return {(row.series, row.starts_at): Episode(*row[1:]) for row in rows}
+
+
+def growing_incidents(
+    connection: sa.Connection, keys: Collection[str]
+) -> dict[str, tuple[Incident, datetime]]:
+    """Return each group's firing incident that has its newest episode, and when that began."""
+    found = connection.execute(_GROWING, {"keys": list(keys)}).mappings().all() if keys else ()
+    return {
+        row["group_key"]: (from_json(Incident, dict(row)), row["starts_at"])
+        for row in found
+        if row["incident_id"] == row["id"]
+    }
 
 
 def started_between(
@@ -302,6 +359,20 @@ def sends_resolves(connection: sa.Connection, alert: Alert) -> bool:
     """Return whether this alert's route has ever sent a resolve."""
     resolved = _SELECT.where(_c.route == _route(alert), _c.state == EpisodeState.RESOLVED)
     return _first(connection, resolved) is not None
+
+
+def _new_row(alert: Alert, incident: int, group_key: str, heard_at: datetime) -> dict[str, Any]:
+    return {
+        "series": series_of(alert),
+        "starts_at": alert.starts_at,
+        "state": EpisodeState.FIRING,
+        "incident_id": incident,
+        "group_key": group_key,
+        "route": _route(alert),
+        "alert": alert,
+        "heard_at": heard_at,
+        "was_firing": alert.firing,
+    }
 
 
 def _heard(episode: Episode, at: datetime) -> dict[str, Any]:

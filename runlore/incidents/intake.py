@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import groupby
 
 from sqlalchemy import Connection
 
@@ -17,7 +18,7 @@ from runlore.alerts.model import PAGERDUTY, STATE_TRIGGERS, Alert
 from runlore.alerts.pages import Page
 from runlore.alerts.subjects import labels_naming
 from runlore.alerts.targets import target_of
-from runlore.incidents import clusters, episodes, inbox
+from runlore.incidents import clusters, episodes, inbox, routine
 from runlore.incidents.admission import Admission
 from runlore.incidents.filters import HEARTBEAT
 from runlore.incidents.inbox import InboxRow, note_heartbeat
@@ -131,8 +132,7 @@ class Intake(Queue[Batch]):
                     ours += payload
             names = {received.alert.cluster for received in ours}
             clusters.note_seen(connection, names, self.context.clock())
-            admission = Admission(connection, self.context)
-            numbers = [_admit_one(admission, received) for received in ours]
+            numbers = _admit_in_order(Admission(connection, self.context), ours)
             return [number for number in dict.fromkeys(numbers) if number is not None]
 
         return await self.context.commit(admit)
@@ -165,6 +165,17 @@ def _store(connection: Connection, payloads: Sequence[Sequence[Alert]], now: dat
     inbox.add(connection, payloads, now)
     if any(alert.name == HEARTBEAT and alert.firing for alerts in payloads for alert in alerts):
         note_heartbeat(connection, now)
+
+
+def _admit_in_order(admission: Admission, alerts: Sequence[ReceivedAlert]) -> list[int | None]:
+    numbers = []
+    for may_be_routine, run in groupby(alerts, routine.may_be_routine):
+        alike = list(run)
+        if may_be_routine and len(alike) > 1:
+            numbers += routine.admit_all(admission, alike)
+        else:
+            numbers += [_admit_one(admission, received) for received in alike]
+    return numbers
 
 
 def _admit_one(admission: Admission, received: ReceivedAlert) -> int | None:

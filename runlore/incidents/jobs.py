@@ -194,6 +194,16 @@ def schedule(
         connection.execute(jobs.update().where(_c.id == waiting.id).values(row))
 
 
+def due_times(
+    connection: sa.Connection, kind: JobKind, incidents: Collection[int]
+) -> dict[int, datetime]:
+    """Return when each of these incidents' waiting job of this kind is due, if it has one."""
+    query = sa.select(_c.incident_id, _c.due_at).where(
+        _c.incident_id.in_(incidents), _c.kind == kind, _c.claim.is_(None)
+    )
+    return {row.incident_id: row.due_at for row in connection.execute(query)}
+
+
 def raise_priority(connection: sa.Connection, incident: int, priority: int) -> None:
     """Give an incident's jobs this priority, where theirs is less severe."""
     less_severe = jobs.update().where(_c.incident_id == incident, _c.priority > priority)

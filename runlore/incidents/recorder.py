@@ -4,6 +4,8 @@ No other code inserts or updates an incident's row. To see what an event leads t
 transition in `lifecycle.py`, and then each effect's line in `app/reactions.py`.
 """
 
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import fields, replace
 from datetime import datetime
 from typing import Any
@@ -12,6 +14,7 @@ import sqlalchemy as sa
 
 from runlore.db.schema import incidents
 from runlore.incidents import lifecycle, store
+from runlore.incidents.effects import Effect
 from runlore.incidents.events import Event
 from runlore.incidents.model import Incident, ReceivedAlert
 from runlore.runtime.context import Context
@@ -31,14 +34,34 @@ def record_on(
 ) -> Incident:
     """Apply an event to an incident that was read in this transaction, and is unchanged since."""
     changed, effects = lifecycle.apply(incident, event)
-    before = _row(incident)
-    differences = {key: value for key, value in _row(changed).items() if value != before[key]}
-    if differences:
-        connection.execute(_UPDATE, {"incident": incident.id, **differences})
-    for effect in effects:
-        for reaction in context.reactions[type(effect)]:
-            reaction(connection, context, changed, effect)
+    _store(connection, [(incident, changed)])
+    _carry_out(connection, context, changed, effects)
     return changed
+
+
+def record_all(
+    connection: sa.Connection,
+    context: Context,
+    events: Iterable[tuple[Incident, Event]],
+    is_needed: Callable[[Incident, Effect], bool],
+) -> None:
+    """Apply events whose effects change no incident, and need not happen twice for one.
+
+    Each incident is given as it was before the first of them. Only an effect that `is_needed` is
+    carried out.
+    """
+    before: dict[int, Incident] = {}
+    changed: dict[int, Incident] = {}
+    effects: dict[int, list[Effect]] = defaultdict(list)
+    for incident, event in events:
+        number = incident.id
+        before[number] = incident
+        changed[number], more = lifecycle.apply(changed.get(number, incident), event)
+        effects[number] += [effect for effect in more if effect not in effects[number]]
+    _store(connection, [(before[number], incident) for number, incident in changed.items()])
+    for number, incident in changed.items():
+        needed = [effect for effect in effects[number] if is_needed(incident, effect)]
+        _carry_out(connection, context, incident, needed)
 
 
 def create(connection: sa.Connection, received: ReceivedAlert, start: datetime) -> Incident:
@@ -54,6 +77,25 @@ def create(connection: sa.Connection, received: ReceivedAlert, start: datetime) 
         target=received.target,
     )
     return replace(incident, id=connection.execute(_INSERT, _row(incident)).scalar_one())
+
+
+def _store(connection: sa.Connection, changes: Iterable[tuple[Incident, Incident]]) -> None:
+    """Write what differs in each pair of an incident before and after."""
+    by_columns = defaultdict(list)
+    for old, new in changes:
+        row = {name: value for name, value in _row(new).items() if value != getattr(old, name)}
+        if row:
+            by_columns[tuple(row)].append({"incident": new.id, **row})
+    for rows in by_columns.values():
+        connection.execute(_UPDATE, rows)
+
+
+def _carry_out(
+    connection: sa.Connection, context: Context, incident: Incident, effects: Iterable[Effect]
+) -> None:
+    for effect in effects:
+        for reaction in context.reactions[type(effect)]:
+            reaction(connection, context, incident, effect)
 
 
 def _row(incident: Incident) -> dict[str, Any]:
