@@ -66,7 +66,7 @@ class Measured(FreshDaemon):
             time.sleep(1)
             return self.cpu_seconds() - before < 0.1
 
-        wait_for(is_idle, "the daemon to be idle", 300)
+        wait_for(is_idle, "the daemon to be idle", 60)
 
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()

@@ -10,9 +10,10 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from runlore.catalog.format import parse_entry
-from runlore.db import schema
+from runlore.db import notes, schema
 from runlore.db.database import Database
 from runlore.db.sqlite import Sqlite
+from runlore.preflight import blame
 from tests.support.world import SLOTS, T0, alert, payload, stamp
 
 ALERTS_PER_PAYLOAD = 100
@@ -99,6 +100,7 @@ def write_servings(state: Path, count: int) -> None:
 
     def fill(connection: Connection) -> None:
         connection.execute(schema.ledger.insert(), rows)
+        notes.put(connection, blame.OWNER, blame._CURSOR, len(rows))  # it would have kept up
         for table in ("incidents", "answers"):
             connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, count))
 

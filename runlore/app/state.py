@@ -1,10 +1,12 @@
-"""Chooses the database that the settings name, and backs up and restores an SQLite one."""
+"""Chooses the database that the settings name, backs up an SQLite one, and restores that backup."""
 
+import asyncio
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,7 +14,8 @@ from runlore.app.lock import is_daemon_running
 from runlore.config.fields import read_secret
 from runlore.config.load import state_dir
 from runlore.config.settings import Settings
-from runlore.db.database import Backend
+from runlore.db import transfer
+from runlore.db.database import Backend, Database
 from runlore.db.sqlite import Sqlite, check_backup
 from runlore.util.errors import InputError
 from runlore.util.time import utc_now
@@ -57,31 +60,58 @@ def back_up_to_stream(settings: Settings, stream: BinaryIO) -> None:
         stream.flush()
 
 
-def restore(settings: Settings, backup: BinaryIO) -> Path | None:
-    """Put a backup in the database's place, if it is whole. Return where the old one is now."""
-    if settings.database.url_env:
-        raise InputError("database.url_env names a PostgreSQL; restore that with pg_restore")
+async def restore(settings: Settings, backup: BinaryIO) -> Path | None:
+    """Make a backup the database, if it is whole. Return where a replaced SQLite one is now."""
     if is_daemon_running(settings):
         raise InputError("a daemon is using the database; stop it first")
-    folder = state_dir(settings)
-    database = Sqlite(folder)
-    keep_as = folder / f"before-restore-{utc_now():%Y%m%dT%H%M%S.%f}.db"
+    database, folder = backend_for(settings), state_dir(settings)
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        await asyncio.to_thread(folder.mkdir, mode=0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".runlore-restore-", dir=folder) as scratch:
-            copy = Path(scratch, database.file.name)
-            copy.touch(mode=0o600)
-            with copy.open("wb") as file:
-                shutil.copyfileobj(backup, file)
-                file.flush()
-                os.fsync(file.fileno())
-            check_backup(copy)
-            database.replace_with(copy, keep_as)
+            copy = Sqlite(Path(scratch))
+            await asyncio.to_thread(_receive, backup, copy.file)
+            if isinstance(database, Sqlite):
+                return await asyncio.to_thread(_replace, database, copy.file)
+            await _fill(database, copy)
+            return None
     except OSError as error:
         raise InputError(f"{folder}: the backup cannot be put there: {error.strerror}") from error
+
+
+def _receive(backup: BinaryIO, copy: Path) -> None:
+    copy.touch(mode=0o600)
+    with copy.open("wb") as file:
+        shutil.copyfileobj(backup, file)
+        file.flush()
+        os.fsync(file.fileno())
+    try:
+        check_backup(copy)
     except InputError as error:
-        raise InputError(f"that is not a whole backup ({error}); nothing was changed") from error
+        raise InputError(
+            f"that is not a whole backup by `runlore backup` ({error}); nothing was changed"
+        ) from error
+
+
+def _replace(database: Sqlite, copy: Path) -> Path | None:
+    keep_as = database.file.with_name(f"before-restore-{utc_now():%Y%m%dT%H%M%S.%f}.db")
+    database.replace_with(copy, keep_as)
     return keep_as if keep_as.exists() else None
+
+
+async def _fill(postgres: Backend, copy: Sqlite) -> None:
+    """Fill an empty PostgreSQL in one transaction. Opening the copy upgrades its schema."""
+    async with AsyncExitStack() as stack:
+
+        async def opened(backend: Backend, *, migrate: bool = True) -> Database:
+            database = await Database.open(backend, migrate=migrate)
+            stack.push_async_callback(database.close)
+            return database
+
+        # One that is in use must not even be upgraded.
+        await (await opened(postgres, migrate=False)).read(transfer.require_empty)
+        copy.name = "the backup"
+        await opened(copy)
+        await (await opened(postgres)).rebuild(partial(transfer.copy_all, backup=copy))
 
 
 @contextmanager

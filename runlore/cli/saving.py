@@ -76,11 +76,9 @@ async def backup(options: Options, file: Path) -> None:
 @click.argument("file", type=click.File("rb"))
 @command
 async def restore(options: Options, file: BinaryIO) -> None:
-    """Replace the SQLite database with the backup in FILE. Use - for standard input."""
-    import asyncio
-
+    """Restore FILE over SQLite, or into an empty PostgreSQL. Use - for standard input."""
     from runlore.app import state
 
-    previous = await asyncio.to_thread(state.restore, options.settings(), file)
+    previous = await state.restore(options.settings(), file)
     text = f"Restored. The database from before is {previous}" if previous else "Restored."
     options.show({"previous": str(previous) if previous else None}, lambda: text)

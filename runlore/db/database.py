@@ -125,6 +125,10 @@ class Database:
             self._has_failed_to_write = True
             raise
 
+    async def rebuild(self, change: Callable[[sa.Connection], None]) -> None:
+        """Like `write`, for a change to the whole database, which may take any time."""
+        await asyncio.to_thread(self._transact, Access.MIGRATE, change)
+
     async def check_writable(self) -> None:
         """Raise UnavailableError unless alerts can be stored.
 

@@ -18,7 +18,7 @@ from runlore.db.schema import ledger
 from runlore.feedback.histories import Histories
 from runlore.feedback.tally import Tally, tally
 from runlore.feedback.trust import Outcome
-from runlore.incidents.ledger import EventType, LedgerEvent, of_incidents, served_identities
+from runlore.incidents.ledger import EventType, LedgerEvent, identities, of_incidents
 from runlore.runtime.context import Context
 
 # The totals cover the incidents that were first answered within this time.
@@ -80,7 +80,7 @@ class LedgerStats:
     async def _count_withheld(self) -> int:
         # Most entries have never been served, and so cannot have failed. One that is limited to
         # some clusters may have been served under the identity that it has without them.
-        served = set(await self._context.database.read(served_identities))
+        served = set(await self._context.database.read(identities))
         index = self._catalog.index
         tried = [index.by_identity[identity] for identity in served & index.by_identity.keys()]
         tried += [entry for identity in served for entry in index.by_fault.get(identity, ())]

@@ -182,16 +182,17 @@ def after(
     connection: sa.Connection, line: int, kinds: Collection[EventType], limit: int
 ) -> list[tuple[int, int]]:
     """Return the number and the incident of each event of these kinds that follows `line`."""
-    query = sa.select(_c.id, _c.incident).where(_c.id > line, _c.what.in_(kinds))
+    # The cast keeps SQLite from the index on `what`, by which it would visit all earlier lines too.
+    query = sa.select(_c.id, _c.incident).where(_c.id > line, sa.cast(_c.what, sa.Text).in_(kinds))
     return [
         (row.id, row.incident) for row in connection.execute(query.order_by(_c.id).limit(limit))
     ]
 
 
-def served_identities(connection: sa.Connection) -> list[str]:
-    """Return the identity of every entry that has ever answered an incident."""
-    served = (_c.what == EventType.ANSWERED, _c.identity.is_not(None))
-    return list(connection.scalars(sa.select(_c.identity).where(*served).distinct()))
+def identities(connection: sa.Connection) -> list[str]:
+    """Return the identity of every entry that has had a part in an incident."""
+    query = sa.select(_c.identity).where(_c.identity.is_not(None)).distinct()
+    return list(connection.scalars(query))
 
 
 def count_since(connection: sa.Connection, what: EventType, since: datetime) -> int:

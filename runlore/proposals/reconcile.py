@@ -144,7 +144,7 @@ class Reconciler:
     async def _retire_withheld(self) -> None:
         index, now = self.memory.catalog.index, self.context.clock()
         entries = []
-        for identity in await self.context.database.read(ledger.served_identities):
+        for identity in await self.context.database.read(ledger.identities):
             entry = index.by_identity.get(identity)
             if entry and not entry.why_never_served(now):
                 entries.append(entry)

@@ -3,11 +3,16 @@
 import asyncio
 import os
 import shutil
+import sqlite3
 import stat
 import subprocess
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from runlore.app import retention
+from runlore.db import schema
 from tests.support.daemon import Daemon, run, run_json
 from tests.support.replicas import on_postgres
 from tests.support.rig.programs import require
@@ -58,6 +63,77 @@ async def test_a_dump_of_postgres_restores_incidents_and_trust(
     client("pg_dump", os.environ["DATABASE_URL"], "--format=custom", "--file", dump)
     monkeypatch.setenv("DATABASE_URL", postgres.new_database())
     client("pg_restore", os.environ["DATABASE_URL"], "--no-owner", "--single-transaction", dump)
+    await assert_it_goes_on_from(lore, before)
+
+
+@pytest.fixture
+def move(lore, postgres, tmp_path, monkeypatch):
+    """Restores a backup into one new PostgreSQL, which `lore` uses from then on."""
+    monkeypatch.setenv("DATABASE_URL", postgres.new_database())
+    (config := tmp_path / "postgres.yaml").write_text("database: {url_env: DATABASE_URL}")
+
+    async def restore(backup, status=0):
+        lore.database = {"url_env": "DATABASE_URL"}
+        options = ("--config", config, "--state", tmp_path / "elsewhere")
+        return await asyncio.to_thread(run, "restore", "-", *options, input=backup, status=status)
+
+    return restore
+
+
+async def backup_of(lore):
+    return (await asyncio.to_thread(run, "backup", "-", "--state", lore.state)).stdout_bytes
+
+
+async def every_row(lore):
+    def read(connection):
+        tables = schema.metadata.tables
+        return {n: connection.execute(t.select().order_by("id")).all() for n, t in tables.items()}
+
+    async with lore.open() as pipeline:
+        return await pipeline.context.database.read(read)
+
+
+async def test_a_backup_of_the_first_release_moves_to_postgres_with_every_row(lore, move):
+    stored = Path(__file__).with_name("stored") / "0001"
+    shutil.copytree(stored / "catalog", lore.kb, dirs_exist_ok=True)
+    (path,) = (str(file.relative_to(lore.kb)) for file in lore.kb.glob("*/*.md"))
+    lore.state.mkdir()
+    with closing(sqlite3.connect(lore.state / "runlore.db")) as database:
+        database.executescript((stored / "database.sql").read_text())
+    backup = await backup_of(lore)
+    before = await every_row(lore), await lore.trust(path)
+    await move(backup)
+    assert (await every_row(lore), await lore.trust(path)) == before
+    report = await lore.meet(World.crashing(days=20))
+    assert (report["incident"], report["entry"]) == ("INC-3", path)
+
+
+async def test_after_a_move_to_postgres_no_number_of_a_pruned_incident_is_reused(lore, move):
+    _, trust = await live_through_two_incidents(lore)
+    async with lore.open() as pipeline:
+        await pipeline.context.database.write(retention.remove, [1, 2])
+    await move(await backup_of(lore))
+    assert await lore.trust() == trust
+    report = await lore.meet(World.crashing(days=5))
+    assert (report["incident"], report["answer"]) == ("INC-3", 4)
+
+
+async def test_postgres_takes_a_backup_whole_or_not_at_all_and_only_while_empty(lore, move):
+    before, whole = await live_through_two_incidents(lore), await backup_of(lore)
+
+    async def spoilt(*changes):
+        with closing(sqlite3.connect(lore.state / "runlore.db")) as database, database:
+            database.execute(*changes)
+        return await backup_of(lore)
+
+    for backup, said in (
+        (whole[:-10], "not a whole backup"),
+        (await spoilt("UPDATE ledger SET data = '{'"), "table ledger has a damaged row"),
+        (await spoilt("UPDATE alembic_version SET version_num = '9999'"), "a newer RunLore"),
+    ):
+        assert said in (await move(backup, status=2)).stderr
+    await move(whole)
+    assert "is not empty" in (await move(whole, status=2)).stderr
     await assert_it_goes_on_from(lore, before)
 
 
