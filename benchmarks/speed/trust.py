@@ -50,12 +50,11 @@ def measure(bench: Bench) -> Iterator[Figure]:
             daemon.wait_until_idle()
         recalls, pages = {_FEW: [], _MANY: []}, {_FEW: [], _MANY: []}
         with daemons[_FEW], daemons[_MANY]:
+            daemons[_MANY].wait_until_idle()
             for number in range(_SAMPLES):
                 for servings, daemon in daemons.items():
                     recalls[servings].append(recall(daemon, servings, number))
                     pages[servings].append(_page(daemon))
-    yield Figure(f"the first recall after a restart, at {_FEW}", 1000 * recalls[_FEW][0], "ms")
-    yield Figure(f"at {_MANY:,}", 1000 * recalls[_MANY][0], "ms")
     for name, seconds in (("a recall", recalls), ("the catalog page", pages)):
         few, many = median(seconds[_FEW]), median(seconds[_MANY])
         yield Figure(f"{name} at {_FEW}", 1000 * few, "ms")

@@ -154,6 +154,7 @@ class Pipeline:
         async with Supervisor(context.metrics) as tasks:
             for source in catalog.sources:
                 tasks.start("catalog", partial(catalog.follow, source))
+            tasks.start("trust", self.memory.histories.all_trusts)  # so that no recall loads them
             for chat, interactions in self.chats:
                 if not chat.has_one_listener:
                     tasks.start(chat.name, partial(chat.listen, interactions))

@@ -30,6 +30,8 @@ from runlore.util.version import code_digest
 _OWNER = "histories"
 # A new process then reads at most this many of an entry's incidents, in under a tenth of a second.
 SAVE_AFTER_INCIDENTS = 500
+# A recall gets its turn between two reads.
+_ENTRIES_PER_READ = 20
 
 
 class _Names(NamedTuple):
@@ -82,6 +84,18 @@ class Histories:
             with suppress(UnavailableError):  # the note only saves time
                 await self._context.database.write(notes.put, _OWNER, *self._to_save.popitem())
         return trusts
+
+    async def all_trusts(self) -> list[Trust]:
+        """Return the trust in every entry that the ledger speaks of."""
+        index, entries = self._catalog.index, []
+        for identity in await self._context.database.read(ledger.identities):
+            # One that is limited to some clusters is found by either of its identities.
+            own = index.by_identity.get(identity)
+            entries += index.by_fault.get(identity, [own] if own else [])
+        trusts: dict[str, Trust] = {}
+        for start in range(0, len(entries), _ENTRIES_PER_READ):
+            trusts |= await self.trusts(entries[start : start + _ENTRIES_PER_READ])
+        return list(trusts.values())
 
     async def results(self, entry: Entry, but_for: int) -> Counter[tuple[str, str]]:
         """Count the incidents, but for one, in which each operation of an entry had each result."""

@@ -13,19 +13,17 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from runlore.catalog.sync import Catalog
 from runlore.db.schema import ledger
 from runlore.feedback.histories import Histories
 from runlore.feedback.tally import Tally, tally
 from runlore.feedback.trust import Outcome
-from runlore.incidents.ledger import EventType, LedgerEvent, identities, of_incidents
+from runlore.incidents.ledger import EventType, LedgerEvent, of_incidents
 from runlore.runtime.context import Context
 
 # The totals cover the incidents that were first answered within this time.
 _WINDOW = timedelta(days=30)
 # Each read then takes some tens of milliseconds, and the pipeline's own reads get in between.
 _INCIDENTS_PER_READ = 500
-_ENTRIES_PER_READ = 20
 
 _c = ledger.c
 
@@ -55,9 +53,8 @@ class LedgerStats:
     Make one call at a time. One that fails leaves the next to do its work again.
     """
 
-    def __init__(self, context: Context, catalog: Catalog, histories: Histories) -> None:
+    def __init__(self, context: Context, histories: Histories) -> None:
         self._context = context
-        self._catalog = catalog
         self._histories = histories
         self._cursor: _Cursor | None = None
         self._tallies: dict[int, Tally] = {}
@@ -75,22 +72,9 @@ class LedgerStats:
             await asyncio.to_thread(self._update_tallies, events)
         self._cursor = changes.cursor
         totals = await asyncio.to_thread(self._totals_since, window_start)
-        return totals, await self._count_withheld()
-
-    async def _count_withheld(self) -> int:
-        # Most entries have never been served, and so cannot have failed. One that is limited to
-        # some clusters may have been served under the identity that it has without them.
-        served = set(await self._context.database.read(identities))
-        index = self._catalog.index
-        tried = [index.by_identity[identity] for identity in served & index.by_identity.keys()]
-        tried += [entry for identity in served for entry in index.by_fault.get(identity, ())]
-        withheld = 0
-        for batch in _batches(
-            list({entry.path: entry for entry in tried}.values()), _ENTRIES_PER_READ
-        ):
-            trusts = await self._histories.trusts(batch)
-            withheld += len([trust for trust in trusts.values() if trust.withheld])
-        return withheld
+        return totals, len(
+            [trust for trust in await self._histories.all_trusts() if trust.withheld]
+        )
 
     def _update_tallies(self, events: Iterable[LedgerEvent]) -> None:
         by_incident = defaultdict(list)

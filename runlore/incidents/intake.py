@@ -10,11 +10,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import groupby
 
 from sqlalchemy import Connection
 
-from runlore.alerts.model import PAGERDUTY, STATE_TRIGGERS, Alert
+from runlore.alerts.model import PAGERDUTY, Alert
 from runlore.alerts.pages import Page
 from runlore.alerts.subjects import labels_naming
 from runlore.alerts.targets import target_of
@@ -24,7 +23,6 @@ from runlore.incidents.filters import HEARTBEAT
 from runlore.incidents.inbox import InboxRow, note_heartbeat
 from runlore.incidents.locator import Locator
 from runlore.incidents.model import ReceivedAlert
-from runlore.incidents.state_changes import admit_page, admit_state
 from runlore.kube.refs import Ref
 from runlore.runtime.context import Context
 from runlore.runtime.queue import MAX_ATTEMPTS, Failure, Queue
@@ -132,7 +130,7 @@ class Intake(Queue[Batch]):
                     ours += payload
             names = {received.alert.cluster for received in ours}
             clusters.note_seen(connection, names, self.context.clock())
-            numbers = _admit_in_order(Admission(connection, self.context), ours)
+            numbers = routine.admit_in_order(Admission(connection, self.context), ours)
             return [number for number in dict.fromkeys(numbers) if number is not None]
 
         return await self.context.commit(admit)
@@ -165,25 +163,6 @@ def _store(connection: Connection, payloads: Sequence[Sequence[Alert]], now: dat
     inbox.add(connection, payloads, now)
     if any(alert.name == HEARTBEAT and alert.firing for alerts in payloads for alert in alerts):
         note_heartbeat(connection, now)
-
-
-def _admit_in_order(admission: Admission, alerts: Sequence[ReceivedAlert]) -> list[int | None]:
-    numbers = []
-    for may_be_routine, run in groupby(alerts, routine.may_be_routine):
-        alike = list(run)
-        if may_be_routine and len(alike) > 1:
-            numbers += routine.admit_all(admission, alike)
-        else:
-            numbers += [_admit_one(admission, received) for received in alike]
-    return numbers
-
-
-def _admit_one(admission: Admission, received: ReceivedAlert) -> int | None:
-    if received.alert.trigger == PAGERDUTY:
-        return admit_page(admission, received)
-    if received.alert.trigger in STATE_TRIGGERS:
-        return admit_state(admission, received)
-    return admission.admit(received)
 
 
 def _received(

@@ -1,30 +1,49 @@
-"""Admits, in a few statements for all of them, the two kinds of alert that a storm is made of.
+"""Admits a batch of alerts, and the routine ones among them in a few statements for all.
 
-One repeats an episode that is firing. The other was never seen, and joins the firing incident of
-its own group. Each is left as `Admission.admit` would leave it, and any other alert goes there.
+Two kinds are routine, and a storm is made of them. One repeats an episode that is firing. The other
+was never seen, and joins the firing incident of its own group. Each has the result that
+`Admission.admit` would give it.
 """
 
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import groupby
 
-from runlore.alerts.model import PAGERDUTY, PERSON, STATE_TRIGGERS
+from runlore.alerts.model import PAGERDUTY, STATE_TRIGGERS
 from runlore.incidents import episodes, events, jobs, recorder
 from runlore.incidents.admission import Admission
 from runlore.incidents.effects import Diagnose, Effect
 from runlore.incidents.filters import accepts
 from runlore.incidents.jobs import JobKind
 from runlore.incidents.model import Episode, Incident, ReceivedAlert
+from runlore.incidents.state_changes import admit_page, admit_state
 
 
-def may_be_routine(received: ReceivedAlert) -> bool:
-    """Return whether an alert is a rule's, fires, and says since when."""
-    alert = received.alert
-    is_of_a_rule = alert.trigger not in (PAGERDUTY, PERSON, *STATE_TRIGGERS)
-    return is_of_a_rule and alert.firing and alert.starts_at is not None
+def admit_in_order(admission: Admission, alerts: Sequence[ReceivedAlert]) -> list[int | None]:
+    """Admit a batch, and return each alert's incident, or None if the filters ignore it."""
+    numbers = []
+    for may_be_routine, run in groupby(alerts, _may_be_routine):
+        alike = list(run)
+        if may_be_routine and len(alike) > 1:
+            numbers += _admit_together(admission, alike)
+        else:
+            numbers += [_admit_one(admission, received) for received in alike]
+    return numbers
 
 
-def admit_all(admission: Admission, alerts: Sequence[ReceivedAlert]) -> list[int | None]:
-    """Admit alerts that `may_be_routine`, and return the incident of each, or None."""
+def _may_be_routine(received: ReceivedAlert) -> bool:
+    return received.alert.is_repeated and received.alert.is_order_independent
+
+
+def _admit_one(admission: Admission, received: ReceivedAlert) -> int | None:
+    if received.alert.trigger == PAGERDUTY:
+        return admit_page(admission, received)
+    if received.alert.trigger in STATE_TRIGGERS:
+        return admit_state(admission, received)
+    return admission.admit(received)
+
+
+def _admit_together(admission: Admission, alerts: Sequence[ReceivedAlert]) -> list[int | None]:
     names = [(episodes.series_of(received.alert), received.key) for received in alerts]
     routine = _Routine(admission, names)
     numbers = [routine.take(each, *name) for each, name in zip(alerts, names, strict=True)]

@@ -51,9 +51,7 @@ class Gauges:
         self._clock = context.clock
         self._destinations = services.destinations
         self._queues = _SharedRead(lambda: context.database.read(read_health))
-        self._ledger = _SharedRead(
-            LedgerStats(context, services.memory.catalog, services.memory.histories).figures
-        )
+        self._ledger = _SharedRead(LedgerStats(context, services.memory.histories).figures)
         self._preflight = _SharedRead(services.preflight.score)
 
     async def read(self) -> GaugeReadings:
