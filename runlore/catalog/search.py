@@ -111,11 +111,14 @@ class PostingsBM25(BM25Okapi):  # type: ignore[misc]
 
     def __init__(self, corpus: Sequence[TokenCounts]) -> None:
         postings = np.frombuffer(b"".join(document.packed for document in corpus), _POSTING)
-        # Sorted by token, so that each token's postings are one slice.
-        order = np.argsort(postings["token"])
-        self._tokens, self._frequencies = postings["token"][order], postings["frequency"][order]
         distinct_tokens = [len(document.packed) // _POSTING.itemsize for document in corpus]
-        self._documents = np.repeat(np.arange(len(corpus), dtype=np.int32), distinct_tokens)[order]
+        documents = np.repeat(np.arange(len(corpus)), distinct_tokens)
+        # Postings are sorted by a token's last 16 bits, which NumPy does in linear time.
+        buckets = postings["token"].astype(np.uint16)
+        order = np.argsort(buckets, kind="stable")
+        self._buckets, self._documents = buckets.take(order), documents.take(order)
+        self._tokens = postings["token"].take(order)
+        self._frequencies = postings["frequency"].take(order)
         super().__init__(corpus)
         self._damping = self.k1 * (1 - self.b + self.b * self.doc_len / (self.avgdl or 1))
 
@@ -129,28 +132,28 @@ class PostingsBM25(BM25Okapi):  # type: ignore[misc]
 
     def rarity(self, token: str) -> float:
         """Return a token's IDF. A token that no document has is the rarest."""
-        return self._idf(self._postings(token))
+        return self._idf(len(self._postings(token)[0]))
 
     def get_scores(self, query: Iterable[str]) -> NDArray[np.float64]:
         """Return each document's score for the query's tokens."""
         scores = np.zeros(self.corpus_size)
         for token, repeats in Counter(query).items():
-            postings = self._postings(token)
-            documents, frequencies = self._documents[postings], self._frequencies[postings]
-            saturations = (
-                frequencies * (self.k1 + 1) / (frequencies + self._damping.take(documents))
-            )
-            gains = repeats * self._idf(postings) * saturations
-            scores += np.bincount(documents, gains, self.corpus_size)
+            documents, frequencies = self._postings(token)
+            saturations = frequencies / (frequencies + self._damping.take(documents))
+            weight = repeats * self._idf(len(documents)) * (self.k1 + 1)
+            scores += np.bincount(documents, weight * saturations, self.corpus_size)
         return scores
 
-    def _postings(self, token: str) -> slice:
+    def _postings(self, token: str) -> tuple[NDArray[np.intp], NDArray[np.uint32]]:
+        """Return the documents that have a token, and how often each has it."""
         number = np.uint64(_number_of(token))
-        return slice(self._tokens.searchsorted(number), self._tokens.searchsorted(number, "right"))
+        last_bits, find = number.astype(np.uint16), self._buckets.searchsorted
+        bucket = slice(find(last_bits), find(last_bits, "right"))
+        is_its_own = self._tokens[bucket] == number
+        return self._documents[bucket][is_its_own], self._frequencies[bucket][is_its_own]
 
-    def _idf(self, postings: slice) -> float:
-        held = postings.stop - postings.start
-        return math.log1p((self.corpus_size - held + 0.5) / (held + 0.5))
+    def _idf(self, holders: int) -> float:
+        return math.log1p((self.corpus_size - holders + 0.5) / (holders + 0.5))
 
 
 class Index:
@@ -171,11 +174,11 @@ class Index:
         corpus = [own.tokens for own in self._terms]
         self._bm25 = PostingsBM25(corpus) if corpus else None
 
-        # Entries that differ only in their `clusters`, by the identity that they have without.
-        self.by_fault: dict[str, list[Entry]] = {}
-        for identity, entry in self.by_identity.items():
-            fault = entry.fault_identity if entry.clusters else identity
-            self.by_fault.setdefault(fault, []).append(entry)
+        # The entries that are limited to some `clusters`, by the identity that they have without.
+        self._limited: dict[str, list[Entry]] = defaultdict(list)
+        for entry in self.by_identity.values():
+            if entry.clusters:
+                self._limited[entry.fault_identity].append(entry)
 
         self._by_resource: dict[str, list[Entry]] = defaultdict(list)
         for entry in self.entries:
@@ -183,6 +186,11 @@ class Index:
             if entry.alert_resource:
                 self._by_resource[scope.normalise(entry.alert_resource)].append(entry)
         self._patterns = [resource for resource in self._by_resource if scope.is_pattern(resource)]
+
+    def of_fault(self, identity: str) -> list[Entry]:
+        """Return the entry with this identity, and those that differ from it only in `clusters`."""
+        own = [self.by_identity[identity]] if identity in self.by_identity else []
+        return own + self._limited.get(identity, [])
 
     def served_as(self, path: str | None, identity: str | None) -> Entry | None:
         """Find the entry of an earlier answer, which may have been edited or moved since."""

@@ -87,11 +87,8 @@ class Histories:
 
     async def all_trusts(self) -> list[Trust]:
         """Return the trust in every entry that the ledger speaks of."""
-        index, entries = self._catalog.index, []
-        for identity in await self._context.database.read(ledger.identities):
-            # One that is limited to some clusters is found by either of its identities.
-            own = index.by_identity.get(identity)
-            entries += index.by_fault.get(identity, [own] if own else [])
+        identities = await self._context.database.read(ledger.identities)
+        entries = [entry for each in identities for entry in self._catalog.index.of_fault(each)]
         trusts: dict[str, Trust] = {}
         for start in range(0, len(entries), _ENTRIES_PER_READ):
             trusts |= await self.trusts(entries[start : start + _ENTRIES_PER_READ])
@@ -148,7 +145,7 @@ class Histories:
 
 def _names_of(entry: Entry, index: Index) -> _Names:
     shared = entry.fault_identity
-    twins = {twin.path for twin in index.by_fault.get(shared, ())} - {entry.path}
+    twins = {twin.path for twin in index.of_fault(shared)} - {entry.path}
     if not (entry.clusters or twins):
         return _Names(entry.identity, entry.identity, ())
     return _Names(entry.identity, shared, tuple(sorted(twins)))

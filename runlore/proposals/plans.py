@@ -74,7 +74,7 @@ def plan(
     if not all(trial.passed for trial in trials):
         derivation = replace(derivation, signature=None, grounds=())
     identity = drafts.fingerprint_of(lesson, derivation, observation)
-    same_fault = index.by_fault.get(identity, [])
+    same_fault = index.of_fault(identity)
     existing = (
         _entry_for_cluster(same_fault, observation.cluster)
         or _entry_with_same_signals(derivation, observation, index)
