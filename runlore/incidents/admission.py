@@ -119,7 +119,9 @@ class Admission:
         wait = debounce(self.settings.triggers, alert)
         coalesce = self.settings.investigation.coalesce.debounce
         is_question = alert.trigger == PERSON
-        return events.Fired(start, alert.priority, wait, coalesce, alert.firing, is_question)
+        return events.Fired(
+            start, alert.priority, wait, coalesce, alert.firing, is_question, alert.name
+        )
 
     def resolve(
         self, episode: Episode, received: ReceivedAlert, at: datetime | None = None
