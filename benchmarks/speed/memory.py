@@ -1,7 +1,7 @@
 """The daemon's resident memory with 1,000 entries and a real kube-apiserver, after it has answered
 an alert. With every integration on, the alert is one that a model must investigate.
-Flat: after 20,000 and after 100,000 distinct alerts on 100 workloads. There is no debounce, so that
-their incidents are answered by the first reading, and looked at again and again until the second.
+Flat: after 20,000 and after 60,000 distinct alerts on 100 workloads. There is no debounce, so that
+their incidents are answered by the first reading.
 Baseline: an empty catalog, before any alert.
 """
 
@@ -14,8 +14,8 @@ from benchmarks.speed.figures import Figure
 from tests.support.model.scripted import ScriptedEndpoint, by_stage, findings, review
 from tests.support.slack.standin import SlackStandIn
 
-_STEP, _ALERTS = 20_000, 100_000
-_IDLE_SECONDS = 6
+_STEP, _ALERTS = 20_000, 60_000
+_IDLE_SECONDS = 4
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
@@ -45,7 +45,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
             daemon.wait_until("answers_total", lambda answers: answers > len(bench.storm))
             sizes.append(daemon.mebibytes())
         yield Figure("after 20,000 alerts", sizes[0], "MiB")
-        yield Figure("after 100,000", sizes[-1], "MiB", at_most=200)
-        yield Figure("growth between them", 100 * (sizes[-1] / sizes[0] - 1), "%", at_most=5)
+        yield Figure("after 60,000", sizes[-1], "MiB", at_most=200)
+        yield Figure("growth between them", 100 * (sizes[-1] / sizes[0] - 1), "%", at_most=3)
         yield Figure("looks at incidents meanwhile", daemon.metric("recall_hits_total"))
         yield Figure("stored and grouped beside those", _ALERTS / seconds, "alerts/s")

@@ -32,7 +32,8 @@ def copy_all(target: sa.Connection, backup: Sqlite) -> None:
             except (ValueError, sa.exc.DataError, sa.exc.IntegrityError) as error:
                 raise InputError(f"the backup's table {table.name} has a damaged row") from error
         # These are past the rows that were pruned, whose numbers the ledger still uses.
-        last_numbers = dict(source.exec_driver_sql("SELECT name, seq FROM sqlite_sequence").all())
+        sequences = source.exec_driver_sql("SELECT name, seq FROM sqlite_sequence")
+        last_numbers = {row.name: row.seq for row in sequences}
     for name in metadata.tables:
         sequence = sa.func.pg_get_serial_sequence(name, "id")
         target.execute(sa.select(sa.func.setval(sequence, last_numbers.get(name, 0) + 1, False)))

@@ -1,7 +1,7 @@
 """The way in for every alert: it is stored before it is acknowledged, and admitted afterwards.
 
-`accept` puts alerts in the inbox. The queue then finds each one's subject, and hands it to
-`admission.py`, which makes it an event of its incident.
+`accept` puts alerts in the inbox. The queue then finds each one's subject, and hands it through
+`routine.py` to `admission.py`, which makes it an event of its incident.
 """
 
 import asyncio

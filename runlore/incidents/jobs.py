@@ -1,8 +1,9 @@
 """Jobs: work that is due on an incident, and the queue that runs it.
 
 The most severe job is claimed first, then that of an incident with no answer yet, then the oldest.
-An incident has one job running at a time. A handler ends its job with `finish`, in the transaction
-that stores its result, and writes nothing if the claim has been lost.
+All workers share one processor, so no less severe job starts while a new critical incident has its
+head start. An incident has one job running at a time. A handler ends its job with `finish`, in the
+transaction that stores its result, and writes nothing if the claim has been lost.
 """
 
 import secrets
@@ -26,6 +27,9 @@ log = structlog.get_logger()
 
 # A job that has been cut off this often may be what kills the process.
 _MAX_INTERRUPTIONS = 2 * MAX_ATTEMPTS
+
+# How long less severe jobs wait for a new critical incident's answer. A recall takes far less.
+_HEAD_START = timedelta(seconds=2)
 
 _c = jobs.c
 _WAITING = (
@@ -61,6 +65,14 @@ class JobKind(StrEnum):
 
 # The kinds that lead to a verdict.
 ANSWERING = (JobKind.DIAGNOSE, JobKind.INVESTIGATE)
+
+_CRITICAL_HAS_A_HEAD_START = sa.exists().where(
+    _other.kind == JobKind.DIAGNOSE,
+    _other.priority == CRITICAL,
+    _other.due_at > sa.bindparam("lately", type_=_c.due_at.type),
+    _other.due_at <= _NOW,
+    ~sa.exists().where(answers.c.incident_id == _other.incident_id),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +136,8 @@ class JobQueue(Queue[Job]):
         if incidents is not None:
             is_debounced = (_c.kind == JobKind.DIAGNOSE) & (_c.attempts == 0) & _c.error.is_(None)
             query, is_due = query.where(_c.incident_id.in_(incidents)), is_due | is_debounced
+        else:
+            query = query.where((_c.priority == CRITICAL) | ~_CRITICAL_HAS_A_HEAD_START)
         if newest_critical:
             query = query.where(_c.priority == CRITICAL)
         by_age = _c.id.desc() if newest_critical else _c.id
@@ -131,10 +145,10 @@ class JobQueue(Queue[Job]):
         self._next_due = self._any_due.order_by(_c.priority, _IS_ANSWERED, by_age)
 
     def is_due(self, connection: sa.Connection, now: datetime) -> bool:
-        return connection.scalar(self._any_due, {"now": now}) is not None
+        return connection.scalar(self._any_due, _times(now)) is not None
 
     def claim(self, connection: sa.Connection, now: datetime, until: datetime) -> Job | None:
-        number = connection.scalar(self._next_due, {"now": now})
+        number = connection.scalar(self._next_due, _times(now))
         if number is None:
             return None
         change = (
@@ -194,6 +208,14 @@ def schedule(
         connection.execute(jobs.update().where(_c.id == waiting.id).values(row))
 
 
+def with_job(connection: sa.Connection, kind: JobKind, incidents: Collection[int]) -> set[int]:
+    """Return those of these incidents that `count` would find a job of this kind for."""
+    query = sa.select(_c.incident_id).where(
+        _c.incident_id.in_(incidents), _c.kind == kind, _c.error.is_(None)
+    )
+    return set(connection.scalars(query))
+
+
 def due_times(
     connection: sa.Connection, kind: JobKind, incidents: Collection[int]
 ) -> dict[int, datetime]:
@@ -242,6 +264,10 @@ def has_unanswered(connection: sa.Connection, now: datetime) -> bool:
         _c.kind == JobKind.DIAGNOSE, _c.due_at <= now, _c.error.is_(None), ~_IS_ANSWERED
     )
     return connection.scalar(query.limit(1)) is not None
+
+
+def _times(now: datetime) -> dict[str, datetime]:
+    return {"now": now, "lately": now - _HEAD_START}
 
 
 def _update(connection: sa.Connection, job: Job, /, **values: object) -> None:

@@ -52,7 +52,8 @@ def follow(connection: Connection, zone: tzinfo) -> None:
         _mark_deploys(connection, incident, zone)
     # Diagnosing a relapse leaves no line in the ledger if the answer stands, so it is awaited.
     awaited = [n for n in notes.get(connection, OWNER, _AWAITED) or () if n not in due]
-    awaited += [n for n in moved if n not in awaited and _awaits_diagnosis(connection, n)]
+    waiting = jobs.with_job(connection, JobKind.DIAGNOSE, moved)
+    awaited += [n for n in moved if n not in awaited and n in waiting]
     notes.put(connection, OWNER, _AWAITED, awaited or None)
     if lines:
         notes.put(connection, OWNER, _CURSOR, lines[-1][0])
@@ -68,13 +69,8 @@ def _unread(connection: Connection) -> list[tuple[int, int]]:
 def _diagnosed_again(connection: Connection) -> list[int]:
     """Return the awaited incidents whose diagnosis has finished."""
     awaited = notes.get(connection, OWNER, _AWAITED) or []
-    return [
-        incident for incident in awaited[:_BATCH] if not _awaits_diagnosis(connection, incident)
-    ]
-
-
-def _awaits_diagnosis(connection: Connection, incident: int) -> bool:
-    return bool(jobs.count(connection, JobKind.DIAGNOSE, incidents=[incident]))
+    waiting = jobs.with_job(connection, JobKind.DIAGNOSE, awaited[:_BATCH]) if awaited else set()
+    return [incident for incident in awaited[:_BATCH] if incident not in waiting]
 
 
 def _mark_deploys(connection: Connection, incident: int, zone: tzinfo) -> None:
