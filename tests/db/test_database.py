@@ -160,8 +160,18 @@ async def test_the_gravest_work_is_claimed_first_then_the_unanswered_then_the_ol
     await database.write(lambda connection: connection.execute(answers.insert(), answer).close())
     claimed = [await claim(database, T0) for _ in range(3)]
     assert await claim(database, T0, NEWEST_CRITICAL) is None
-    claimed += [await claim(database, T0) for _ in range(2)]
+    claimed += [await claim(database, T0 + timedelta(seconds=2)) for _ in range(2)]
     assert [job.incident_id for job in claimed] == [4, 5, 2, 1, 3]
+
+
+async def test_less_severe_work_waits_briefly_for_a_new_critical_incidents_answer(database):
+    for incident, priority in ((1, 1), (2, 1), (3, 0)):
+        await database.write(jobs.schedule, incident, JobKind.DIAGNOSE, priority, T0)
+    critical = await claim(database, T0)
+    assert await claim(database, T0 + timedelta(seconds=1)) is None
+    assert (await claim(database, T0 + timedelta(seconds=2))).incident_id == 1
+    await database.write(jobs.finish, critical)
+    assert (await claim(database, T0)).incident_id == 2
 
 
 async def test_the_newest_of_the_gravest_can_be_claimed_out_of_turn(database):
