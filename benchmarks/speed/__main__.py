@@ -5,13 +5,24 @@ import platform
 import sys
 import time
 
-from benchmarks.speed import intake, memory, recall, scaling, search, start, storm, trust, walk
+from benchmarks.speed import (
+    flood,
+    intake,
+    memory,
+    recall,
+    scaling,
+    search,
+    start,
+    storm,
+    trust,
+    walk,
+)
 from benchmarks.speed.bench import Bench
 from runlore.runtime.logs import configure_logging
 
 ROWS = {
     row.__name__.rpartition(".")[2]: row
-    for row in (recall, trust, walk, search, intake, storm, memory, start, scaling)
+    for row in (recall, trust, walk, search, intake, storm, flood, memory, start, scaling)
 }
 
 

@@ -51,6 +51,10 @@ def _weather(bench: Bench, daemon: Measured, slack: SlackStandIn, kind: str) -> 
     with ThreadPoolExecutor(4) as senders:
         [*senders.map(daemon.send, bodies)]
     behind = until_named("stormy")
+    yield Figure("a critical alert alone", alone, "s")
+    yield Figure(f"behind the storm of {kind} alerts", behind, "s", at_most=_PROMPT_SECONDS[kind])
+    if kind == "critical":
+        return  # the row `flood` follows critical alerts to their end
     daemon.drain("inbox", "incidents")
     answered = time.perf_counter() - began
     wait_for(lambda: named() == _WORKLOADS, "chat to name every workload", 90)
@@ -58,11 +62,9 @@ def _weather(bench: Bench, daemon: Measured, slack: SlackStandIn, kind: str) -> 
     ours, budget = [i for i in listed if i["resource"].startswith("storm/")], Investigation()
     tokens = max(i["usage"]["input_tokens"] + i["usage"]["output_tokens"] for i in ours)
     asked = daemon.metric("investigations_started_total")
-    yield Figure(f"{kind}: alerts in incidents", sum(i["alerts"] for i in ours), at_least=_ALERTS)
+    yield Figure("alerts in incidents", sum(i["alerts"] for i in ours), at_least=_ALERTS)
     yield Figure("incidents", len(ours), at_most=_WORKLOADS)
     yield Figure("all answered after", answered, "s")
     yield Figure("chat messages, which name them all", len(slack.messages()) - 1, at_most=15)
     yield Figure("investigations", asked, at_most=budget.rate_limit.max_per_window)
     yield Figure("most tokens for one", tokens, at_most=budget.max_tokens_per_investigation)
-    yield Figure("a critical alert alone", alone, "s")
-    yield Figure("behind the storm", behind, "s", at_most=_PROMPT_SECONDS[kind])
