@@ -15,6 +15,7 @@ from pathlib import Path
 
 import structlog
 from pydantic import TypeAdapter
+from pydantic_core import PydanticSerializationError
 
 from runlore.catalog.entry import Entry
 from runlore.catalog.search import Terms
@@ -63,16 +64,16 @@ class ParseCache:
         """Store these by their keys."""
         with self._ignoring_failure(), self._open() as connection:
             for key, value in parsed.items():
-                json = self._adapter.dump_json(value)
-                row = (key, json, zlib.crc32(key + json))
-                connection.execute("INSERT OR REPLACE INTO parsed VALUES (?, ?, ?)", row)
+                with suppress(PydanticSerializationError):  # a file's name may not be Unicode
+                    json = self._adapter.dump_json(value)
+                    row = (key, json, zlib.crc32(key + json))
+                    connection.execute("INSERT OR REPLACE INTO parsed VALUES (?, ?, ?)", row)
 
     def keep_only(self, keys: Collection[bytes]) -> None:
         """Delete what is stored under any other key."""
         with self._ignoring_failure(), self._open() as connection:
-            others = [
-                row for row in connection.execute("SELECT key FROM parsed") if row[0] not in keys
-            ]
+            stored = connection.execute("SELECT key FROM parsed").fetchall()
+            others = [(key,) for (key,) in stored if key not in keys]
             connection.executemany("DELETE FROM parsed WHERE key = ?", others)
 
     @contextmanager

@@ -65,6 +65,13 @@ def test_an_edit_is_seen_even_with_the_same_size_and_time_and_the_old_text_is_dr
     assert restart(root)[1] == ["yak.md"]
 
 
+def test_a_file_whose_name_is_not_unicode_is_the_only_one_parsed_again(root):
+    name = os.fsdecode(b"caf\xe9.md")
+    (root / name).write_text(entry_text())
+    restart(root)
+    assert restart(root)[1] == [name]
+
+
 def test_other_code_parses_everything_again(root, monkeypatch):
     restart(root)
     monkeypatch.setattr(cache, "code_digest", lambda: "another version")
