@@ -105,7 +105,7 @@ class Pipeline:
         self.intake = Intake(context, adapters.locator)
         collector = EvidenceCollector(context, adapters.collectors, self.memory)
         model = ModelStep(context, adapters.collectors, adapters.investigator, adapters.no_model)
-        adviser = StepAdviser(context, adapters.cluster, catalog)
+        adviser = StepAdviser(context, adapters.cluster, catalog, self.memory.histories)
         workflow = Workflow(context, collector, self.memory, model, adviser.advise)
         self.learner = Learner(context, self.memory)
         handlers = {
@@ -156,6 +156,7 @@ class Pipeline:
         async with Supervisor(context.metrics) as tasks:
             for source in catalog.sources:
                 tasks.start("catalog", partial(catalog.follow, source))
+            tasks.start("trust", self.memory.histories.all_trusts)  # so that no recall loads them
             for chat, interactions in self.chats:
                 if not chat.has_one_listener:
                     tasks.start(chat.name, partial(chat.listen, interactions))

@@ -1,7 +1,7 @@
 """The way in for every alert: it is stored before it is acknowledged, and admitted afterwards.
 
-`accept` puts alerts in the inbox. The queue then finds each one's subject, and hands it to
-`admission.py`, which makes it an event of its incident.
+`accept` puts alerts in the inbox. The queue then finds each one's subject, and hands it through
+`routine.py` to `admission.py`, which makes it an event of its incident.
 """
 
 import asyncio
@@ -13,17 +13,16 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from runlore.alerts.model import PAGERDUTY, STATE_TRIGGERS, Alert
+from runlore.alerts.model import PAGERDUTY, Alert
 from runlore.alerts.pages import Page
 from runlore.alerts.subjects import labels_naming
 from runlore.alerts.targets import target_of
-from runlore.incidents import clusters, episodes, inbox
+from runlore.incidents import clusters, episodes, inbox, routine
 from runlore.incidents.admission import Admission
 from runlore.incidents.filters import HEARTBEAT
 from runlore.incidents.inbox import InboxRow, note_heartbeat
 from runlore.incidents.locator import Locator
 from runlore.incidents.model import ReceivedAlert
-from runlore.incidents.state_changes import admit_page, admit_state
 from runlore.kube.refs import Ref
 from runlore.runtime.context import Context
 from runlore.runtime.queue import MAX_ATTEMPTS, Failure, Queue
@@ -131,8 +130,7 @@ class Intake(Queue[Batch]):
                     ours += payload
             names = {received.alert.cluster for received in ours}
             clusters.note_seen(connection, names, self.context.clock())
-            admission = Admission(connection, self.context)
-            numbers = [_admit_one(admission, received) for received in ours]
+            numbers = routine.admit_in_order(Admission(connection, self.context), ours)
             return [number for number in dict.fromkeys(numbers) if number is not None]
 
         return await self.context.commit(admit)
@@ -165,14 +163,6 @@ def _store(connection: Connection, payloads: Sequence[Sequence[Alert]], now: dat
     inbox.add(connection, payloads, now)
     if any(alert.name == HEARTBEAT and alert.firing for alerts in payloads for alert in alerts):
         note_heartbeat(connection, now)
-
-
-def _admit_one(admission: Admission, received: ReceivedAlert) -> int | None:
-    if received.alert.trigger == PAGERDUTY:
-        return admit_page(admission, received)
-    if received.alert.trigger in STATE_TRIGGERS:
-        return admit_state(admission, received)
-    return admission.admit(received)
 
 
 def _received(

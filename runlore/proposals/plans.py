@@ -78,7 +78,7 @@ def plan(
     if not all(trial.passed for trial in trials):
         derivation, reworded = replace(derivation, signature=None, grounds=()), None
     identity = drafts.fingerprint_of(lesson, derivation, observation)
-    same_fault = index.by_fault.get(identity, [])
+    same_fault = index.of_fault(identity)
     existing = _entry_for_cluster(same_fault, observation.cluster) or reworded or confirmed
     if same_fault and not existing and observation.cluster:
         # The fault is known only for other clusters, so this cluster gets an entry of its own.
