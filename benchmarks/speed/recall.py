@@ -37,7 +37,9 @@ def measure(bench: Bench) -> Iterator[Figure]:
     with serve(receive) as port, ScriptedEndpoint() as model:
         config = {"model": model.settings(), "notify": {"webhook": {"url_env": "HOOK"}}}
         config |= _NO_DEDUP
-        with bench.daemon(bench.catalog(10_000), config, HOOK=f"http://127.0.0.1:{port}") as daemon:
+        daemon = bench.daemon(bench.catalog(10_000), config, HOOK=f"http://127.0.0.1:{port}")
+        with bench.restarted(daemon):
+            daemon.wait_until_idle()
             for body in bodies:
                 time.sleep(REST_SECONDS)
                 began = time.perf_counter()
