@@ -29,6 +29,7 @@ _NAME_WEIGHT = 3
 
 # A token, by its number, and how often an entry has it.
 _POSTING = np.dtype([("token", "<u8"), ("frequency", "<u4")])
+_BUCKETS = 2**16
 
 _WORD = re.compile(r"[^\W_]+")
 _PARTS = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
@@ -113,10 +114,11 @@ class PostingsBM25(BM25Okapi):  # type: ignore[misc]
         postings = np.frombuffer(b"".join(document.packed for document in corpus), _POSTING)
         distinct_tokens = [len(document.packed) // _POSTING.itemsize for document in corpus]
         documents = np.repeat(np.arange(len(corpus)), distinct_tokens)
-        # Postings are sorted by a token's last 16 bits, which NumPy does in linear time.
+        # Postings are sorted into buckets by a token's last 16 bits, which takes linear time.
         buckets = postings["token"].astype(np.uint16)
         order = np.argsort(buckets, kind="stable")
-        self._buckets, self._documents = buckets.take(order), documents.take(order)
+        self._starts = np.append(0, np.bincount(buckets, minlength=_BUCKETS).cumsum())
+        self._documents = documents.take(order)
         self._tokens = postings["token"].take(order)
         self._frequencies = postings["frequency"].take(order)
         super().__init__(corpus)
@@ -146,10 +148,9 @@ class PostingsBM25(BM25Okapi):  # type: ignore[misc]
 
     def _postings(self, token: str) -> tuple[NDArray[np.intp], NDArray[np.uint32]]:
         """Return the documents that have a token, and how often each has it."""
-        number = np.uint64(_number_of(token))
-        last_bits, find = number.astype(np.uint16), self._buckets.searchsorted
-        bucket = slice(find(last_bits), find(last_bits, "right"))
-        is_its_own = self._tokens[bucket] == number
+        number = _number_of(token)
+        bucket = slice(self._starts[number % _BUCKETS], self._starts[number % _BUCKETS + 1])
+        is_its_own = self._tokens[bucket] == np.uint64(number)
         return self._documents[bucket][is_its_own], self._frequencies[bucket][is_its_own]
 
     def _idf(self, holders: int) -> float:

@@ -27,9 +27,10 @@ from runlore.kube.refs import Ref
 from runlore.runtime.context import Context
 from runlore.runtime.queue import MAX_ATTEMPTS, Failure, Queue
 
-# A batch is admitted in one transaction, for which a sender may have to wait.
+# A batch is admitted in one transaction, for which a sender may have to wait. It fills up only
+# behind a backlog, and each alert then costs less.
 _ROWS_PER_BATCH = 20
-_ALERTS_PER_BATCH = 100
+_ALERTS_PER_BATCH = 300
 # Other alerts wait while a page's object is looked up, so after this long it goes on without.
 _PAGE_SECONDS = 3
 
