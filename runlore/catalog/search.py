@@ -120,9 +120,10 @@ class PostingsBM25(BM25Okapi):  # type: ignore[misc]
         self._starts = np.append(0, np.bincount(buckets, minlength=_BUCKETS).cumsum())
         self._documents = documents.take(order)
         self._tokens = postings["token"].take(order)
-        self._frequencies = postings["frequency"].take(order)
         super().__init__(corpus)
-        self._damping = self.k1 * (1 - self.b + self.b * self.doc_len / (self.avgdl or 1))
+        damping = self.k1 * (1 - self.b + self.b * self.doc_len / (self.avgdl or 1))
+        frequencies = postings["frequency"].take(order)
+        self._saturations = frequencies * (self.k1 + 1) / (frequencies + damping[self._documents])
 
     def _initialize(self, corpus: Sequence[TokenCounts]) -> None:
         """Note the documents' lengths. The library would recount their tokens."""
@@ -140,18 +141,16 @@ class PostingsBM25(BM25Okapi):  # type: ignore[misc]
         """Return each document's score for the query's tokens."""
         scores = np.zeros(self.corpus_size)
         for token, repeats in Counter(query).items():
-            documents, frequencies = self._postings(token)
-            saturations = frequencies / (frequencies + self._damping.take(documents))
-            weight = repeats * self._idf(len(documents)) * (self.k1 + 1)
-            scores += np.bincount(documents, weight * saturations, self.corpus_size)
+            documents, saturations = self._postings(token)
+            np.add.at(scores, documents, repeats * self._idf(len(documents)) * saturations)
         return scores
 
-    def _postings(self, token: str) -> tuple[NDArray[np.intp], NDArray[np.uint32]]:
-        """Return the documents that have a token, and how often each has it."""
+    def _postings(self, token: str) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """Return the documents that have a token, and its weight in each."""
         number = _number_of(token)
         bucket = slice(self._starts[number % _BUCKETS], self._starts[number % _BUCKETS + 1])
         is_its_own = self._tokens[bucket] == np.uint64(number)
-        return self._documents[bucket][is_its_own], self._frequencies[bucket][is_its_own]
+        return self._documents[bucket][is_its_own], self._saturations[bucket][is_its_own]
 
     def _idf(self, holders: int) -> float:
         return math.log1p((self.corpus_size - holders + 0.5) / (holders + 0.5))
