@@ -179,8 +179,8 @@ async def test_a_worker_that_lost_its_claim_merges_nothing(lore, monkeypatch):
     await post(lore, alert(deployment="a"))
     observe = EvidenceCollector.observe
 
-    async def slowly(self, case, *more):
-        seen = await observe(self, case, *more)
+    async def slowly(self, case, *more, **options):
+        seen = await observe(self, case, *more, **options)
         lore.now += timedelta(minutes=1)
         another_replica = jobs.JobQueue(self.context, None, [JobKind.DIAGNOSE])
         until = lore.now + timedelta(hours=1)
