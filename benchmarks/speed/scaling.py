@@ -24,6 +24,9 @@ from runlore.evidence.logs.classify import Run, read_log
 from runlore.evidence.logs.records import parse_records
 from runlore.runtime.metrics import Metrics
 from runlore.triggers.alertmanager import parse_payload
+from runlore.util.redaction import KnownSecrets, remembering
+from runlore.verdict import Verdict
+from tests.support.services import calling, serve
 from tests.support.world import T0, World, stamp
 
 Work = Callable[[], object]
@@ -34,11 +37,13 @@ _RUNS = 3
 def measure(bench: Bench) -> Iterator[Figure]:
     inputs = {"entries": (_entries, 100), "servings": (_history, 500)}
     inputs |= {"pods": (_pods, 200), "log lines": (_log, 1000)}
+    inputs |= {"services": (_services, 30), "log lines of 16 kB": (_long_lines, 100)}
     for name, (prepare, size) in inputs.items():
         small, large = (_cost(prepare(bench, count)) for count in (size, 10 * size))
         yield Figure(f"{size:,} {name}, in {small[1] / MIB:.1f} MiB", 1000 * small[0], "ms")
-        yield Figure(f"{10 * size:,}: time", large[0] / small[0], "times", at_most=12)
-        yield Figure(f"{10 * size:,}: memory", large[1] / small[1], "times", at_most=12)
+        yield Figure(f"{10 * size:,}", 1000 * large[0], "ms")
+        yield Figure("time", large[0] / small[0], "times", at_most=12)
+        yield Figure("memory", large[1] / small[1], "times", at_most=12)
 
 
 def _cost(work: Work) -> tuple[float, int]:
@@ -74,18 +79,37 @@ def _history(bench: Bench, count: int) -> Work:
     return lambda: asyncio.run(weigh())
 
 
+def _services(bench: Bench, count: int) -> Work:
+    """A walk from the edge to a root three calls away, among that many services."""
+    world = World()
+    for number in range(count):
+        called = {f"URL_{n}": f"http://service-{n}:8080" for n in range(number + 1, count)[:3]}
+        error = {0: "service-1:8080 fails", 1: "service-2:8080 fails", 2: "service-3:8080 fails"}
+        serve(
+            world, f"service-{number}", (error | {3: "disk full"}).get(number), **calling(**called)
+        )
+    alert = world.alert("HighErrorRate", service="service-0")
+    return _answering(bench, world, alert, lambda v: v.chain[0].object == "Deployment/service-3")
+
+
 def _pods(bench: Bench, count: int) -> Work:
     """A whole answer from a snapshot, with that many pods in the namespace."""
     world = World.crashing()
     for number in range(count // 5):
         world.deployment(f"service-{number}", 5)
+    return _answering(bench, world, world.alert(), lambda verdict: verdict.source == "recall")
+
+
+def _answering(
+    bench: Bench, world: World, alert: dict, is_right: Callable[[Verdict], bool]
+) -> Work:
     places = {"kubernetes.snapshot": world.save(bench.folder()), "catalog.dir": bench.catalog(10)}
 
     async def answer() -> None:
         settings, _ = load_settings(None, places | {"database.dir": bench.folder()})
         async with open_pipeline(settings, clock=lambda: world.now) as pipeline:
-            alerts = parse_payload(material.body(world.alert()), settings.limits).alerts
-            assert (await pipeline.answer(alerts))[0].verdict.source == "recall"
+            alerts = parse_payload(material.body(alert), settings.limits).alerts
+            assert is_right((await pipeline.answer(alerts))[0].verdict)
 
     return lambda: asyncio.run(answer())
 
@@ -96,3 +120,16 @@ def _log(bench: Bench, lines: int) -> Work:
     levels = ("INFO" if number % 10 else "ERROR" for number in range(lines))
     text = "".join(f"{stamp(T0)} {level} {material.words(chance, 10)}\n" for level in levels)
     return lambda: read_log(parse_records(text, T0), Run.EXITED, T0, set())
+
+
+def _long_lines(bench: Bench, lines: int) -> Work:
+    """The same for errors of 16 kB each, with the search for secrets that a diagnosis makes."""
+    chance = random.Random(0)
+    errors = (material.words(chance, 3000)[:16_000] for _ in range(lines))
+    text = "".join(f"{stamp(T0)} ERROR {error}\n" for error in errors)
+
+    def read() -> None:
+        with remembering(KnownSecrets()):
+            read_log(parse_records(text, T0), Run.EXITED, T0, set())
+
+    return read
