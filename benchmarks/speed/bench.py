@@ -134,13 +134,13 @@ class Bench(Service):
     def crashing_pod(self) -> str:
         """One of the two of shop/orders-api. The namespace has 198 more, which are well."""
         sizes = {"orders-api": 2} | {f"service-{number}": 6 for number in range(33)}
-        return self._populate("shop", sizes, {"orders-api"})[0]
+        return self.populate("shop", sizes, {"orders-api"})[0]
 
     @cached_property
     def storm(self) -> list[str]:
         """The crashing pods of 100 Deployments in the namespace `storm`."""
         sizes = {f"worker-{number}": 1 for number in range(100)}
-        return self._populate("storm", sizes, {*sizes})
+        return self.populate("storm", sizes, {*sizes})
 
     @cached_property
     def kubelet(self) -> Kubelet:
@@ -148,7 +148,7 @@ class Bench(Service):
         kubelet.add_node("node-1", cpu="64", memory="256Gi")
         return kubelet
 
-    def _populate(self, namespace: str, sizes: dict[str, int], failing: set[str]) -> list[str]:
+    def populate(self, namespace: str, sizes: dict[str, int], failing: set[str]) -> list[str]:
         kubelet, world, crashed = self.kubelet, World(namespace=namespace), []
         self.cluster.create_namespace(namespace)
         for name, replicas in sizes.items():

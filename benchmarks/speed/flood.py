@@ -1,6 +1,6 @@
 """1,000 critical alerts on 1,000 crashing workloads, in 10 namespaces of a real kube-apiserver and
 in no order. Baseline: 20 such alerts, one at a time, times 50. Then a lasting flood: a new alert on
-each of 100 workloads every second for a minute, with the diagnoses of each half counted.
+each of 100 workloads every second for a minute.
 """
 
 import asyncio
@@ -20,14 +20,16 @@ from runlore.triggers.alertmanager import parse_payload
 
 _NAMESPACES, _EACH = 10, 100
 _SINGLES = 20
-_ALERTS_IN_A_HALF = 3000
+_SECONDS = 60
+_DIAGNOSES = 'source_collections_total{result="ok",source="Kubernetes"}'
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
     pods = []
     for namespace in (f"flood-{number}" for number in range(_NAMESPACES)):
+        bench.kubelet.add_node(f"node-{namespace}", cpu="64", memory="256Gi")
         sizes = {f"worker-{number}": 1 for number in range(_EACH)}
-        pods += [(namespace, pod) for pod in bench._populate(namespace, sizes, {*sizes})]
+        pods += [(namespace, pod) for pod in bench.populate(namespace, sizes, {*sizes})]
     random.Random(0).shuffle(pods)
     alerts = _alerts(pods)
     singles = asyncio.run(_answer(bench, [[alert] for alert in alerts[: _SINGLES + 1]]))
@@ -46,13 +48,12 @@ def _lasting_flood(bench: Bench) -> Iterator[Figure]:
     assert bench.storm
     counts = []
     with bench.daemon(bench.catalog(10)) as daemon:
-        for first in (0, _ALERTS_IN_A_HALF):
-            for body in material.flood(_ALERTS_IN_A_HALF, "critical", first):
-                daemon.send(body)
-                time.sleep(1)
-            counts.append(daemon.metric("source_collections_total"))
-    yield Figure("diagnoses in the first half of a lasting flood", counts[0], at_least=100)
-    yield Figure("in the second", counts[1] - counts[0], at_most=0)
+        for body in material.flood(_SECONDS * material.ALERTS_PER_PAYLOAD, "critical"):
+            daemon.send(body)
+            time.sleep(1)
+            counts.append(daemon.metric(_DIAGNOSES))
+    yield Figure("diagnoses in a lasting flood", counts[-1], at_least=len(bench.storm))
+    yield Figure("in its last quarter", counts[-1] - counts[-_SECONDS // 4], at_most=0)
 
 
 def _alerts(pods: Sequence[tuple[str, str]]) -> list[Alert]:

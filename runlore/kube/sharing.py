@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Mappin
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from runlore.kube.cluster import MAX_ITEMS, Cluster, Listing, Object, WatchEvent
 
@@ -20,8 +20,14 @@ T = TypeVar("T")
 _KEPT_SECONDS = 10
 # A parsed object takes about as much memory as this much of a log.
 _OBJECT_CHARS = 10_000
-# In objects. Past this, the oldest reads are dropped early.
+# In objects. Past this, the oldest reads of other namespaces are dropped early.
 _ROOM = MAX_ITEMS
+
+
+class _Key(NamedTuple):
+    namespace: str
+    # What is asked for in it.
+    request: Hashable
 
 
 @dataclass(slots=True)
@@ -37,12 +43,12 @@ class RecentReads:
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
-        self._reads: dict[Hashable, _Read] = {}
+        self._reads: dict[_Key, _Read] = {}
         self._size = 0
 
     async def result_of(
         self,
-        key: Hashable,
+        key: _Key,
         read: Callable[[], Coroutine[Any, Any, T]],
         due: datetime,
         now: datetime,
@@ -64,7 +70,7 @@ class RecentReads:
             read.task.cancel()
             self._drop(key)
 
-    def _keep(self, key: Hashable, task: asyncio.Task[Any]) -> None:
+    def _keep(self, key: _Key, task: asyncio.Task[Any]) -> None:
         """Make room for a finished read. One that failed is forgotten, so that it is tried anew."""
         has_failed = task.cancelled() or task.exception() is not None
         read = self._reads.get(key)
@@ -75,10 +81,16 @@ class RecentReads:
             return
         read.size = _size_of(task.result())
         self._size += read.size
-        while self._size > _ROOM:
-            self._drop(next(iter(self._reads)))
+        if self._size > _ROOM:
+            self._make_room(key.namespace)
 
-    def _drop(self, key: Hashable) -> None:
+    def _make_room(self, namespace: str) -> None:
+        """Drop the oldest reads, but none of this namespace: a collection holds those anyway."""
+        for key in [key for key in self._reads if key.namespace not in ("", namespace)]:
+            if self._size > _ROOM:
+                self._drop(key)
+
+    def _drop(self, key: _Key) -> None:
         read = self._reads.pop(key, None)
         if read:
             read.expiry.cancel()
@@ -103,16 +115,16 @@ class SharedCluster:
         unless: Sequence[tuple[str, str]] = (),
     ) -> Listing:
         list_all = partial(self.recent.cluster.list, labels=labels, fields=fields, unless=unless)
-        key = ("list", kind, namespace, str(labels), str(fields), *unless)
+        key = _Key(namespace, ("list", kind, str(labels), str(fields), *unless))
         return await self._shared(key, partial(list_all, kind, namespace))
 
     async def get(self, kind: str, name: str, namespace: str = "") -> Object | None:
         read = partial(self.recent.cluster.get, kind, name, namespace)
-        return await self._shared(("get", kind, name, namespace), read)
+        return await self._shared(_Key(namespace, ("get", kind, name)), read)
 
     async def logs(self, namespace: str, pod: str, container: str, *, previous: bool) -> str:
         read = partial(self.recent.cluster.logs, namespace, pod, container, previous=previous)
-        return await self._shared(("logs", namespace, pod, container, previous), read)
+        return await self._shared(_Key(namespace, ("logs", pod, container, previous)), read)
 
     async def now(self) -> datetime:
         return await self.recent.cluster.now()
@@ -129,7 +141,7 @@ class SharedCluster:
     async def close(self) -> None:
         """Do nothing: the connection is not this collection's own."""
 
-    async def _shared(self, key: Hashable, read: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    async def _shared(self, key: _Key, read: Callable[[], Coroutine[Any, Any, T]]) -> T:
         return await self.recent.result_of(key, read, self.due, self.begun)
 
 

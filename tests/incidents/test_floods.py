@@ -69,6 +69,13 @@ async def test_the_oldest_reads_make_room():
     assert recent.cluster.lists == {"a": 2, "b": 1, "c": 1}
 
 
+async def test_one_namespace_is_kept_whole_however_large():
+    recent = RecentReads(Counting(items=MAX_ITEMS))
+    for kind in ("Pod", "Event") * 2:
+        await view(recent, 0, 1).list(kind, "shop")
+    assert recent.cluster.lists == {"shop": 2}
+
+
 async def test_each_incident_of_a_flood_gets_its_own_cause_from_one_listing(lore, monkeypatch):
     world, alerts, kinds = World(), [], Counter()
     for name in ("carts", "mails", "rates", "users"):
