@@ -18,6 +18,7 @@ async def ask(visit: Visit) -> web.Response:
     try:
         response = await visit.services.answerer.answer(question, incident)
     except RunLoreError as error:
-        return await visit.failure("ask", error, question=question, incident="", response=None)
+        asked = {"question": question, "incident": incident}
+        return await visit.failure("ask", error, **asked, response=None)
     asked = {"question": response.question, "incident": response.incident or incident}
     return await visit.page("ask", **asked, response=response, headings=HEADINGS)

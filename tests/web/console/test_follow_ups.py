@@ -12,6 +12,13 @@ async def test_a_follow_up_from_the_incidents_page_quotes_its_log_as_text(lore):
     assert (f"{SLOTS} &lt;script&gt;" in page.html, page.value("incident")) == (True, "INC-1")
 
 
+async def test_a_question_that_is_refused_stays_about_its_incident(lore):
+    await lore.meet(World.crashing())
+    async with visiting(lore) as client:
+        page = await client.post("/ask", {"question": "why " * 1000, "incident": "INC-1"})
+    assert (page.status, page.value("incident")) == (413, "INC-1")
+
+
 async def test_the_alerts_dashboard_is_a_link(lore):
     world = World.crashing()
     firing = world.alert() | {"annotations": {"dashboard_url": "https://grafana.example/d/a"}}
