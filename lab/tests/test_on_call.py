@@ -40,9 +40,10 @@ def test_a_team_asks_silences_and_teaches_in_its_own_room(lab, synapse):
     default, team = alice.make_room(bot), alice.make_room(bot, bob)
     bob.join(team)
 
-    def said(text):
+    def said(text, *, is_main=False):
         def find():
-            return next((m for m in alice.timeline(team, bot) if text in m.text), None)
+            shown = (m for m in alice.timeline(team, bot) if not (is_main and m.thread))
+            return next((m for m in shown if text in m.text), None)
 
         return wait_for(find, f"a message with {text!r}")
 
@@ -53,7 +54,7 @@ def test_a_team_asks_silences_and_teaches_in_its_own_room(lab, synapse):
         matrix = {"homeserver": f"http://{address}", "room_id": default, "approver_ids": [bob.id]}
         connect(lab, bot, matrix, [{"match": {"namespace": "shop"}, "matrix_room": team}])
         command("inject", FAULT)
-        main = said("price_cents")
+        main = said("price_cents", is_main=True)
 
         ask("show me the logs")
         logs = said("show me the logs").text

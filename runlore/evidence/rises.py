@@ -34,6 +34,22 @@ def start_of_rise(marks: Sequence[int], total: int, least: float = _SIGNIFICANT)
     return best if best is not None and goes_on(marks[best:], total) else None
 
 
+def start_of_trouble(marks: Sequence[int], total: int) -> int | None:
+    """Do what `start_of_rise` does, and also find a trouble that has come back after a calm.
+
+    Its earlier bout would make it look usual, so the past then begins with the longest calm.
+    """
+    start = start_of_rise(marks, total)
+    if start is not None or len(marks) <= SUSTAINED:
+        return start
+    resumed = max(range(1, len(marks)), key=lambda index: marks[index] - marks[index - 1])
+    calm = marks[resumed - 1] + 1
+    later = [mark - calm for mark in marks[resumed:]]
+    # The longest of many gaps is long by chance too.
+    start = start_of_rise(later, total - calm, _SIGNIFICANT + math.log(len(marks)))
+    return None if start is None else resumed + start
+
+
 def goes_on(marks: Sequence[int], total: int) -> bool:
     """Return whether marks are more than a blip, and have not stopped."""
     if len(marks) < SUSTAINED:

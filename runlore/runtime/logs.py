@@ -44,6 +44,8 @@ def configure_logging(style: str, level: str) -> None:
         structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=shared)
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    # It logs a traceback for each answer that it cannot parse, which is already a data gap.
+    logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
 
 
 def _redact(_logger: Any, _method: str, event: EventDict) -> EventDict:

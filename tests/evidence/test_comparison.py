@@ -43,6 +43,13 @@ def test_trouble_that_is_over_is_not_reported():
     assert (change.new_lines, change.failures) == ((), None)
 
 
+def test_trouble_that_has_come_back_is_not_made_usual_by_its_first_bout():
+    bout = [FAILED, "ERROR db is down", SERVED, SERVED]
+    change = compare(*bout * 40, *[SERVED] * 200, *bout * 10)
+    assert change.failures.since == T0 - timedelta(seconds=40)
+    assert [(new.record.message, new.count) for new in change.new_lines] == [("db is down", 10)]
+
+
 def test_failures_begin_at_the_outage_and_not_at_an_earlier_blip():
     change = compare(FAILED, FAILED, *[SERVED] * 150, *[FAILED, SERVED, SERVED] * 10)
     assert change.failures.since == T0 - timedelta(seconds=30)

@@ -84,7 +84,9 @@ def _backend_finding(backend: Workload, call: Call, at: datetime) -> Finding:
     ports = dig_list(call.service, "spec", "ports")
     wanted = {dig_text(port, "targetPort") or dig_text(port, "port") for port in ports}
     declared = objects.ports_of(backend.template)
-    if all(wanted.isdisjoint((dig_text(p, "containerPort"), p.get("name"))) for p in declared):
+    if all(
+        wanted.isdisjoint((dig_text(p, "containerPort"), dig_text(p, "name"))) for p in declared
+    ):
         says += f", and declare no port {', '.join(sorted(wanted))}"
     return Finding(FindingType.NEW_BACKEND, backend.ref, says, since=at, keys=(joined,))
 

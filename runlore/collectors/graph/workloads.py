@@ -85,11 +85,12 @@ def _held_by_sidecar(graph: Graph, workload: Workload, pod: Object) -> Finding |
     """Return a finding if a Job's first container is long done, and another keeps its pod alive."""
     first = next((dig_text(c, "name") for c in dig_list(pod, "spec", "containers")), "")
     states = {
-        s.get("name"): dig_map(s, "state") for s in dig_list(pod, "status", "containerStatuses")
+        dig_text(s, "name"): dig_map(s, "state")
+        for s in dig_list(pod, "status", "containerStatuses")
     }
     ended = dig_map(states.get(first), "terminated")
     done_at = objects.time_at(ended, "finishedAt")
-    running = [str(name) for name, state in states.items() if "running" in state]
+    running = [name for name, state in states.items() if "running" in state]
     if workload.ref.kind not in ("Job", "CronJob") or not running or dig_int(ended, "exitCode"):
         return None
     if done_at is None or graph.state.builder.now - done_at < _LINGERING:

@@ -14,7 +14,7 @@ from statistics import median
 from runlore.evidence.logs.lines import Level
 from runlore.evidence.logs.records import LogRecord
 from runlore.evidence.logs.requests import Request, request_in
-from runlore.evidence.rises import goes_on, start_of_rise
+from runlore.evidence.rises import goes_on, start_of_rise, start_of_trouble
 
 # With no healthy past to compare with, this share of failures is abnormal by itself.
 _ALWAYS_FAILING = 0.15
@@ -94,7 +94,8 @@ def compare_with_past(
 
     new_lines = []
     for (level, _), marks in positions.items():
-        start = start_of_rise(marks, len(records))
+        find_start = start_of_trouble if level >= Level.ERROR else start_of_rise
+        start = find_start(marks, len(records))
         # An error from the very first line on counts only where little else works.
         is_failing = failures or (not requests and len(marks) >= _NOTHING_ELSE * len(records))
         if start is None and level >= Level.ERROR and is_failing:
@@ -118,7 +119,7 @@ def compare_with_past(
 
 def _failures(requests: Sequence[Request]) -> Failures | None:
     marks = [position for position, request in enumerate(requests) if request.has_failed]
-    start = start_of_rise(marks, len(requests))
+    start = start_of_trouble(marks, len(requests))
     if start is None and _has_always_failed(marks, len(requests)):
         start = 0
     if start is None:
@@ -134,7 +135,7 @@ def _slowness(requests: Sequence[Request]) -> Slowness | None:
     usual = median(seconds for seconds, _ in timed[:_ENOUGH])
     threshold = max(_SLOW_SECONDS, _SLOWER * usual)
     marks = [position for position, (seconds, _) in enumerate(timed) if seconds > threshold]
-    start = start_of_rise(marks, len(timed))
+    start = start_of_trouble(marks, len(timed))
     if start is None:
         return None
     slow = [timed[position][0] for position in marks[start:]]
