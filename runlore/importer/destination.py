@@ -218,7 +218,7 @@ def _is_another_day(document: Document, entry: Entry) -> bool:
     """Return whether the two have different dates, and not just another event of one timeline."""
     if len({entry.occurred_at[:10], document.occurred_at[:10]} - {""}) < 2:
         return False
-    dates = set(re.findall(r".*\d{4}.*", document.text_of(TIMELINE)))
+    dates = [line for line in document.text_of(TIMELINE).split("\n") if re.search(r"\d{4}", line)]
     return not dates or not all(line.strip() in entry.body for line in dates)
 
 

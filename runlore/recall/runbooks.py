@@ -19,8 +19,8 @@ _TYPES = ("playbook", "runbook")
 _ALERT_LINE = re.compile(r"(?im)^[^\w\n]*alert(?:s|[ _]?names?)?[^\w\n]*[:|].*")
 # A name such as `KubeAPIDown` or `disk_full`, which unlike `Down` is no ordinary word.
 _COMPOUND = re.compile(r"\S*(?:[a-z][A-Z]|[A-Z]{2}[a-z]|\w[_-]\w)\S*")
-_LINK = re.compile(r"\[([^\]\n]*)\](?:\(([^)\n]*)\)|\[\w*\])")
-_FIRST_LINE_OF_CODE = re.compile(r"(?s)```[^\n]*\n *([^\n]+).*?```")
+_LINK = re.compile(r"\[([^\[\]\n]*)\](?:\(([^)\n]{0,2000})\)|\[\w*\])")
+_FIRST_LINE_OF_CODE = re.compile(r"(?s)```[^\n]*+\n *+([^\n]++).*?```")
 _TAG = re.compile(r"</?(?:details|summary)>")
 _PLACEHOLDERS = ("", "todo", "tbd", "na", "tobeadded")
 

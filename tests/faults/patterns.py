@@ -47,7 +47,7 @@ def every_pattern():
                 case ast.Call(ast.Attribute(ast.Name("re"), use), [first, *_]) if use in _FUNCTIONS:
                     try:
                         text = eval(ast.unparse(first), vars(module))
-                    except NameError:  # made at run time
+                    except (NameError, SyntaxError):  # made at run time
                         continue
                     how = use if use in _ANCHORED else "findall"
                     found[re.compile(text)] = f"{info.name}:{node.lineno}", how
