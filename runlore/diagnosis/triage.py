@@ -104,9 +104,8 @@ def _signals_by_finding(observation: Observation) -> list[list[Signal]]:
     """Return the signals of each finding: the likeliest cause first, and one change last."""
     groups = _faults(observation) or [[signal] for signal in _pointers(observation)]
     if not groups and observation.subject.kind == RULE and observation.subject.namespace:
-        fatal = [signal for signal in observation.signals if signal.weight is Weight.FATAL]
         # The walk has compared the logs of running pods with their past, and found nothing new.
-        fatal = [s for s in fatal if s.kind is not Kind.LOG or s.reason == "LastWords"]
+        fatal = [signal for signal in observation.signals if signal.stops_its_object]
         views = {(s.owner, s.short_quote or s.quote): s for s in reversed(fatal)}
         groups = [[signal] for signal in fatal if signal in views.values()]
     if not groups:

@@ -167,6 +167,12 @@ class Signal:
             object.__setattr__(self, "condition_type", self.quote.partition("=")[0])
 
     @property
+    def stops_its_object(self) -> bool:
+        """Whether it is fatal, and is more than an error in the log of a pod that still runs."""
+        is_survived = self.kind is Kind.LOG and self.reason != "LastWords"
+        return self.weight is Weight.FATAL and not is_survived
+
+    @property
     def is_cause(self) -> bool:
         """Whether it is specific to one fault, rather than true of many."""
         return self.weight in (Weight.FATAL, Weight.CAUSE)

@@ -149,8 +149,14 @@ class KubernetesCollector:
 
     def _new_graph(self, scope: Scope) -> Graph:
         alerted = min((a.starts_at for a in scope.alerts if a.starts_at), default=scope.now)
-        target = Target(scope.subject, scope.alerts, alerted, origin=scope.origin)
-        target = replace(target, cluster_name=scope.cluster_name, is_confined=scope.is_confined)
+        target = Target(
+            scope.subject,
+            scope.alerts,
+            alerted,
+            origin=scope.origin,
+            cluster_name=scope.cluster_name,
+            is_confined=scope.is_confined,
+        )
         builder = EvidenceBuilder.open(target, scope.now)
         return self._graph(ClusterState(self._cluster, builder, self._log_namespaces))
 
@@ -245,10 +251,7 @@ async def _walk(graph: Graph, own: list[Member], timeout: timedelta) -> None:
         state, seconds = graph.state, timeout.total_seconds()
         # Errors in a running pod's log may be only the symptom of what the walk did not reach.
         signals = [signal for member in own for signal in state.signals_of(member.ref)]
-        is_stopped = any(
-            s.weight is Weight.FATAL and (s.kind is not Kind.LOG or s.reason == "LastWords")
-            for s in signals
-        )
+        is_stopped = any(signal.stops_its_object for signal in signals)
         text = f"The search for the root was stopped after {seconds:g}s."
         state.builder.gap(text, hides_fault=not is_stopped)
 
