@@ -2,31 +2,51 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
-# So that each round meets an idle API server.
-REST_SECONDS = 0.1
+# So that each sample meets an idle API server.
+_REST_SECONDS = 0.1
 
 
-async def repeat_bare(api: Any, made: Sequence[Any], samples: int) -> tuple[int, list[float]]:
-    """Repeat each distinct call. Return their number, and each sample's time.
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """The seconds that each sample took, and its bare reads after it."""
+
+    seconds: list[float]
+    bare: list[float]
+
+
+async def requests_of(api: Any, work: Callable[[], Awaitable[object]]) -> list[Any]:
+    """Return the distinct calls that some work makes to the Kubernetes API."""
+    with mock.patch.object(api, "call_api", wraps=api.call_api) as spy:
+        await work()
+    return list({repr(call): call for call in spy.call_args_list}.values())
+
+
+async def compare(
+    sample: Callable[[], Awaitable[float]], api: Any, requests: list[Any], samples: int
+) -> Comparison:
+    """Time a sample and the bare requests in turns, since a machine's speed drifts.
 
     All lists are read at once, and then all the rest.
     """
-    calls = {repr(call): call for call in made}.values()
-    lists = [call for call in calls if "limit" in dict(call.kwargs["query_params"])]
-    rest = [call for call in calls if call not in lists]
+    lists = [call for call in requests if "limit" in dict(call.kwargs["query_params"])]
+    rest = [call for call in requests if call not in lists]
 
     async def read(call: Any) -> None:
         async with await api.call_api(*call.args, **call.kwargs) as response:
             await response.read()
 
-    seconds = []
+    seconds, bare = [], []
     for _ in range(samples):
-        await asyncio.sleep(REST_SECONDS)
+        await asyncio.sleep(_REST_SECONDS)
+        seconds.append(await sample())
+        await asyncio.sleep(_REST_SECONDS)
         began = time.perf_counter()
         await asyncio.gather(*map(read, lists))
         await asyncio.gather(*map(read, rest))
-        seconds.append(time.perf_counter() - began)
-    return len(calls), seconds
+        bare.append(time.perf_counter() - began)
+    return Comparison(seconds, bare)

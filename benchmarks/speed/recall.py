@@ -7,14 +7,13 @@ import asyncio
 import json
 import queue
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
-from unittest import mock
 
 from benchmarks.speed import material
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import Figure, percentile_ms
-from benchmarks.speed.reads import REST_SECONDS, repeat_bare
+from benchmarks.speed.reads import Comparison, compare, requests_of
 from runlore.app.build import open_pipeline
 from runlore.config.load import load_settings
 from runlore.triggers.alertmanager import parse_payload
@@ -27,7 +26,7 @@ _NO_DEDUP = {"triggers": {"incidents": {"dedup": {"window": "1s"}}}}
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    pod, arrivals, seconds, sources = bench.crashing_pod, queue.Queue(), [], []
+    pod, arrivals, sources = bench.crashing_pod, queue.Queue(), []
     bodies = [_body(pod, number) for number in range(_SAMPLES)]
 
     def receive(request: Request) -> Response:
@@ -40,18 +39,20 @@ def measure(bench: Bench) -> Iterator[Figure]:
         daemon = bench.daemon(bench.catalog(10_000), config, HOOK=f"http://127.0.0.1:{port}")
         with bench.restarted(daemon):
             daemon.wait_until_idle()
-            for body in bodies:
-                time.sleep(REST_SECONDS)
-                began = time.perf_counter()
+
+            def recall() -> float:
+                body, began = bodies[len(sources)], time.perf_counter()
                 daemon.send(body)
                 arrived, message = arrivals.get(timeout=30)
-                seconds.append(arrived - began)
                 sources.append(daemon.get(f"/api/incidents/{message['incident']}")["source"])
-    requests, bare = asyncio.run(_bare_reads(bench, bodies[:2]))
-    ours, theirs = percentile_ms(seconds, 95), percentile_ms(bare, 95)
+                return arrived - began
+
+            requests, times = asyncio.run(_against_bare_reads(bench, recall, bodies[:2]))
+    ours, theirs = percentile_ms(times.seconds, 95), percentile_ms(times.bare, 95)
     yield Figure("verdicts that were recalled", sources.count("recall"), at_least=_SAMPLES)
     yield Figure("model requests", len(model.requests), at_most=0)
-    yield Figure("median", percentile_ms(seconds, 50), "ms")
+    yield Figure("median", percentile_ms(times.seconds, 50), "ms")
+    yield Figure("median of its bare API reads", percentile_ms(times.bare, 50), "ms")
     yield Figure("p95", ours, "ms")
     yield Figure(f"p95 of its {requests} bare API reads", theirs, "ms")
     yield Figure("against those", ours / theirs, "times", at_most=1.5)
@@ -63,13 +64,17 @@ def _body(pod: str, number: int) -> bytes:
     return material.body(alert | {"startsAt": starts.isoformat()})
 
 
-async def _bare_reads(bench: Bench, bodies: list[bytes]) -> tuple[int, list[float]]:
+async def _against_bare_reads(
+    bench: Bench, recall: Callable[[], float], bodies: list[bytes]
+) -> tuple[int, Comparison]:
+    """Return the number of requests in one answer, and the times of `recall` and of those."""
     places = {"catalog.dir": bench.catalog(10), "database.dir": bench.folder()}
     places |= _NO_DEDUP
     settings, _ = load_settings(None, places | {"kubernetes.kubeconfig": bench.kubeconfig})
+    first, second = (parse_payload(body, settings.limits).alerts for body in bodies)
     async with open_pipeline(settings) as pipeline:
         api = pipeline.cluster.api
-        for body in bodies:  # only the last counts, since the first also discovers the API
-            with mock.patch.object(api, "call_api", wraps=api.call_api) as spy:
-                await pipeline.answer(parse_payload(body, settings.limits).alerts)
-        return await repeat_bare(api, spy.call_args_list, _SAMPLES)
+        await pipeline.answer(first)  # it also discovers the API
+        requests = await requests_of(api, lambda: pipeline.answer(second))
+        times = await compare(lambda: asyncio.to_thread(recall), api, requests, _SAMPLES)
+        return len(requests), times

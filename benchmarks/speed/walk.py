@@ -10,11 +10,10 @@ from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
-from unittest import mock
 
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import Figure, percentile_ms
-from benchmarks.speed.reads import REST_SECONDS, repeat_bare
+from benchmarks.speed.reads import Comparison, compare, requests_of
 from runlore.alerts.model import ALERTMANAGER, Alert
 from runlore.app.adapters import open_sources
 from runlore.config.load import load_settings
@@ -33,15 +32,15 @@ _NAMESPACE = "mesh"
 
 def measure(bench: Bench) -> Iterator[Figure]:
     _populate(bench)
-    roots, seconds, requests, bare = asyncio.run(_walks(bench))
-    ours, theirs = percentile_ms(seconds, 50), percentile_ms(bare, 50)
+    roots, requests, times = asyncio.run(_walks(bench))
+    ours, theirs = percentile_ms(times.seconds, 50), percentile_ms(times.bare, 50)
     yield Figure("walks that found the root", roots.count("service-40"), at_least=_SAMPLES)
     yield Figure("median", ours, "ms")
     yield Figure(f"median of its {requests} bare API reads", theirs, "ms")
     yield Figure("against those", ours / theirs, "times", at_most=3)
 
 
-async def _walks(bench: Bench) -> tuple[list[str], list[float], int, list[float]]:
+async def _walks(bench: Bench) -> tuple[list[str], int, Comparison]:
     places = {"kubernetes.kubeconfig": bench.kubeconfig, "database.dir": bench.folder()}
     settings, _ = load_settings(None, places)
     alert = Alert(ALERTMANAGER, "1", {"alertname": "HighErrorRate", "namespace": _NAMESPACE})
@@ -51,17 +50,16 @@ async def _walks(bench: Bench) -> tuple[list[str], list[float], int, list[float]
         stack.push_async_callback(cluster.close)
         sources = await open_sources(settings, cluster, stack, only_cluster=True)
         await sources.observe(target, utc_now())  # the first also discovers the API
-        roots, seconds = [], []
-        for _ in range(_SAMPLES):
-            await asyncio.sleep(REST_SECONDS)
+        requests = await requests_of(cluster.api, lambda: sources.observe(target, utc_now()))
+        roots = []
+
+        async def walk() -> float:
             began = time.perf_counter()
             observation = await sources.observe(target, utc_now())
-            seconds.append(time.perf_counter() - began)
-            roots += [root.object.name for root in observation.chain[:1]]
-        with mock.patch.object(cluster.api, "call_api", wraps=cluster.api.call_api) as spy:
-            await sources.observe(target, utc_now())
-        requests, bare = await repeat_bare(cluster.api, spy.call_args_list, _SAMPLES)
-        return roots, seconds, requests, bare
+            roots.extend(root.object.name for root in observation.chain[:1])
+            return time.perf_counter() - began
+
+        return roots, len(requests), await compare(walk, cluster.api, requests, _SAMPLES)
 
 
 def _populate(bench: Bench) -> None:

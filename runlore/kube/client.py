@@ -8,17 +8,16 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Any
 
 import aiohttp
 import yaml
 from kubernetes_asyncio import client, config
-from pydantic_core import from_json
 
 from runlore.config.settings import MIB, Kubernetes
 from runlore.kube.cluster import LOG_LINES, MAX_ITEMS, Listing, Object, WatchEvent
 from runlore.kube.credentials import RenewingClient
-from runlore.kube.kinds import BUILT_IN, WITHOUT_REVISIONS, ApiResource, is_custom_group
+from runlore.kube.kinds import BUILT_IN, ApiResource, is_custom_group
+from runlore.kube.parsing import parse_object, parse_page
 from runlore.kube.watch import Watch
 from runlore.runtime.http import proxy_for
 from runlore.util.errors import InputError, UnavailableError
@@ -32,15 +31,6 @@ _REASON_CHARS = 200
 _DISCOVERY_LIFETIME = timedelta(minutes=10)
 # Names come from alert labels and from a model, and go into a URL's path.
 _SAFE_NAME = re.compile(r"[A-Za-z0-9][\w.:-]{0,252}")
-# Half of a typical object, and seldom needed. Any that this misses are dropped after parsing.
-_MANAGED_FIELDS = re.compile(rb',"managedFields":\[\{"manager":[^\]]*+\](?=\},"\w)')
-# The same in every pod, and a third of the dicts and lists that it would be parsed into.
-_TOKEN_VOLUME_SOURCES = (
-    b'"sources":[{"serviceAccountToken":{"expirationSeconds":3607,"path":"token"}},{"configMap":'
-    b'{"name":"kube-root-ca.crt","items":[{"key":"ca.crt","path":"ca.crt"}]}},{"downwardAPI":'
-    b'{"items":[{"path":"namespace","fieldRef":{"apiVersion":"v1",'
-    b'"fieldPath":"metadata.namespace"}}]}}],'
-)
 # The name of an object that does not exist.
 _ABSENT_NAME = "runlore-permission-check"
 
@@ -112,9 +102,9 @@ class LiveCluster:
             status, body = await self._request(api.path(_safe_name(namespace)), query)
             if status == 403 and kind in self._custom:
                 self._forbidden_kinds.add(kind)
-            page = _parse(status, body, kind)
-            items += (_with_kind(item, kind, api) for item in dig_list(page, "items"))
-            query["continue"] = dig_text(page, "metadata", "continue")
+            # In a thread, parsing would hold the interpreter lock just the same.
+            page, query["continue"] = parse_page(_checked(status, body), kind)
+            items += (_with_kind(item, kind, api) for item in page)
             if not query["continue"]:
                 return Listing(items)
         return Listing(items, cut=True)
@@ -124,7 +114,9 @@ class LiveCluster:
         status, body = await self._request(
             f"{api.path(_safe_name(namespace))}/{_safe_name(name)}", {}
         )
-        return None if status == 404 else _with_kind(_parse(status, body, kind), kind, api)
+        if status == 404:
+            return None
+        return _with_kind(parse_object(_checked(status, body), kind), kind, api)
 
     async def logs(self, namespace: str, pod: str, container: str, *, previous: bool) -> str:
         # `limitBytes` would drop the newest lines, which are the ones that matter.
@@ -135,10 +127,7 @@ class LiveCluster:
             "previous": str(previous).lower(),
         }
         path = f"{BUILT_IN['Pod'].path(_safe_name(namespace))}/{_safe_name(pod)}/log"
-        status, body = await self._request(path, query)
-        if status != 200:
-            raise _error_for(status, body)
-        text = body.decode(errors="replace")
+        text = _checked(*await self._request(path, query)).decode(errors="replace")
         if text.startswith("unable to retrieve container logs"):  # the kubelet sends this as a 200
             raise UnavailableError(text[:_REASON_CHARS].strip())
         return text
@@ -153,7 +142,7 @@ class LiveCluster:
     ) -> AsyncIterator[tuple[WatchEvent, Object]]:
         async def page(path: str, query: Mapping[str, str]) -> Object | None:
             status, body = await self._request(path, query)
-            return None if status == 404 else _parse(status, body)
+            return None if status == 404 else parse_object(_checked(status, body))
 
         async for seen, item in Watch(self.api, page, kind, _safe_name(namespace)).run():
             if item and kind not in BUILT_IN and kind not in self._custom:
@@ -207,7 +196,7 @@ class LiveCluster:
         async with self._discovering:
             if self._discovered_at and self._clock() - self._discovered_at < _DISCOVERY_LIFETIME:
                 return
-            groups = dig_list(_parse(*await self._request("/apis", {})), "groups")
+            groups = dig_list(await self._document("/apis"), "groups")
             # A kind may be missing from its group's preferred version.
             versions = [
                 dig_text(version, "groupVersion")
@@ -226,7 +215,7 @@ class LiveCluster:
     async def _kinds_of(self, version: str) -> dict[str, ApiResource]:
         """Return the kinds that report a status in one version of an API group."""
         try:
-            listed = _parse(*await self._request(f"/apis/{version}", {}))
+            listed = await self._document(f"/apis/{version}")
         except UnavailableError:
             return {}  # an aggregated API that is down must not hide the others
         resources = {dig_text(item, "name"): item for item in dig_list(listed, "resources")}
@@ -239,6 +228,9 @@ class LiveCluster:
             if has_status and not is_subresource:
                 kinds[f"{item['kind']}.{group}"] = ApiResource(version, name, item["namespaced"])
         return kinds
+
+    async def _document(self, path: str) -> Object:
+        return parse_object(_checked(*await self._request(path, {})))
 
     async def _request(self, path: str, query: Mapping[str, str]) -> tuple[int, bytes]:
         try:
@@ -271,28 +263,18 @@ def _safe_name(name: str) -> str:
     return name
 
 
-def _parse(status: int, body: bytes, kind: str = "") -> Object:
+def _checked(status: int, body: bytes) -> bytes:
+    """Return the body of a good answer, and raise UnavailableError for any other."""
     if status != 200:
         raise _error_for(status, body)
-    if kind not in WITHOUT_REVISIONS:
-        body = _MANAGED_FIELDS.sub(b"", body)
-    if kind == "Pod":
-        body = body.replace(_TOKEN_VOLUME_SOURCES, b"")
-    try:
-        # In a thread it would hold the interpreter lock just the same.
-        data = from_json(body)
-    except ValueError:
-        data = None
-    if not isinstance(data, dict) or not data:
-        raise UnavailableError("the Kubernetes API's answer is empty or is not JSON")
-    return data
+    return body
 
 
 def _error_for(status: int, body: bytes) -> UnavailableError:
     try:
-        message: Any = dig(from_json(body), "message")
-    except ValueError:
-        message = None
+        message = dig_text(parse_object(body), "message")
+    except UnavailableError:
+        message = ""
     if status == 403:
         # The server's own text repeats for every kind; with one wording, the gaps merge.
         return UnavailableError("403 Forbidden; grant RunLore's account read access")
@@ -303,8 +285,5 @@ def _error_for(status: int, body: bytes) -> UnavailableError:
 
 def _with_kind(item: Object, kind: str, api: ApiResource) -> Object:
     """Return the object with the kind and version that a list leaves out of its items."""
-    metadata = item.get("metadata")
-    if isinstance(metadata, dict) and kind not in WITHOUT_REVISIONS:
-        metadata.pop("managedFields", None)
     item["kind"], item["apiVersion"] = kind.partition(".")[0], api.version
     return item

@@ -53,7 +53,7 @@ class Cluster(Protocol):
         """Return the objects of a kind, each with its `kind` set.
 
         No namespace means all of them. An object that has any field and value of `unless` is left
-        out.
+        out. The objects may share parts, so copy one before you change it.
         """
 
     async def get(self, kind: str, name: str, namespace: str = "") -> Object | None:

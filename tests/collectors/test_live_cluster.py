@@ -124,17 +124,20 @@ async def test_an_exec_token_that_is_refused_is_renewed_before_its_time(control_
         await cluster.close()
 
 
-async def test_a_pod_is_read_without_the_parts_that_every_pod_has(control_plane, namespace):
-    own = {"name": "own", "projected": {"sources": [{"configMap": {"name": "settings"}}]}}
-    spec = {"containers": [{"name": "app", "image": "app"}], "volumes": [own]}
-    metadata = {"name": "web", "namespace": namespace}
-    control_plane.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+async def test_listed_replicas_share_what_is_equal_and_keep_what_differs(control_plane, namespace):
+    for name, image in (("a", "app:1"), ("b", "app:1"), ("c", "app:2")):
+        spec = {"containers": [{"name": "app", "image": image}], "hostname": name}
+        metadata = {"name": name, "namespace": namespace}
+        control_plane.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
     cluster = await connect(Kubernetes(kubeconfig=control_plane.kubeconfig), utc_now)
     try:
-        [pod] = (await cluster.list("Pod", namespace)).items
+        pods = (await cluster.list("Pod", namespace)).items
+        alone = await cluster.get("Pod", "c", namespace)
     finally:
         await cluster.close()
-    kept, token = pod["spec"]["volumes"]
-    assert kept["projected"]["sources"] == own["projected"]["sources"]
-    assert "sources" not in token["projected"]
-    assert "managedFields" not in pod["metadata"]
+    a, b, c = (pod["spec"] for pod in pods)
+    assert a["containers"] is b["containers"]
+    assert [spec["hostname"] for spec in (a, b, c)] == ["a", "b", "c"]
+    token = alone["spec"]["volumes"][0]["name"]
+    assert c == json.loads(json.dumps(alone["spec"]).replace(token, "kube-api-access"))
+    assert not any("managedFields" in pod["metadata"] for pod in (*pods, alone))
