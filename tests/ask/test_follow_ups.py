@@ -1,6 +1,7 @@
 """Questions about one incident, and about all that fire. The model here is scripted."""
 
 import asyncio
+import json
 from datetime import timedelta
 from unittest.mock import AsyncMock
 
@@ -16,7 +17,7 @@ from tests.support.daemon import run, run_json
 from tests.support.model.scripted import by_stage, findings, review, tool_call
 from tests.support.services import calling, diagnose, roll_out, serve
 from tests.support.slack.rules import words
-from tests.support.world import SLOTS, World, alert, resolved, stamp
+from tests.support.world import EXPIRED, SLOTS, World, alert, resolved, stamp
 
 ROUTES = {
     "slack": {"channel": "#alerts", "bot_token_env": "UNSET"},
@@ -139,6 +140,24 @@ async def test_the_log_of_a_crash_loop_is_that_of_the_run_that_ended(lore):
     await lore.meet(World.crashing())
     assert SLOTS in (await ask(lore, "logs")).facts[0].quote
     assert "BackOff" in (await ask(lore, "events")).facts[0].text
+
+
+async def test_an_event_names_the_pod_that_it_is_about(lore):
+    await lore.meet(World.crashing())
+    texts = [fact.text for fact in (await ask(lore, "events")).facts]
+    assert len(set(texts)) == len(texts) > 1
+    assert all(text.startswith("Pod/orders-api-") for text in texts)
+
+
+async def test_a_long_log_line_keeps_its_error_and_loses_its_other_fields(lore):
+    error = f"{EXPIRED}, password=hunter2x"
+    fields = {"caller": "a/" * 60, "level": "fatal", "msg": "no gateway", "error": error}
+    world = World()
+    for pod in world.deployment("orders-api"):
+        world.crash(pod, json.dumps(fields | {"trace_id": "5f" * 60}) + "\n")
+    await lore.meet(world)
+    [log] = (await ask(lore, "logs")).facts
+    assert log.quote == f"no gateway: {EXPIRED}, password=[redacted]"
 
 
 async def test_naming_an_object_costs_no_further_listing(lore, monkeypatch):

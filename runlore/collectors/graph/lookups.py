@@ -11,7 +11,10 @@ from datetime import datetime
 from runlore.collectors.graph.changes import latest_changes
 from runlore.collectors.graph.graph import Graph, Workload, workloads_in
 from runlore.collectors.kubernetes.events import last_seen, message_of
+from runlore.collectors.kubernetes.state import regarding
 from runlore.collectors.namespaces import Namespaces
+from runlore.evidence.logs.lines import parse_line
+from runlore.evidence.logs.records import MAX_LINE_CHARS, LogRecord
 from runlore.kube import objects
 from runlore.kube.cluster import Object
 from runlore.kube.objects import Inventory
@@ -20,6 +23,7 @@ from runlore.llm.types import Reading
 from runlore.util.errors import InputError, UnavailableError
 from runlore.util.parsing import dig_map, dig_text
 from runlore.util.redaction import learn_secrets_of_pod, redact
+from runlore.util.text import clip
 
 # What fits a chat message.
 _MAX_CONTAINERS = 2
@@ -76,7 +80,7 @@ class Lookups:
         return [
             Reading(
                 "events",
-                str(ref),
+                str(regarding(event)),
                 redact(f"{event.get('reason')}: {message_of(event)}", _MAX_TEXT_CHARS),
                 last_seen(event),
             )
@@ -113,11 +117,20 @@ class Lookups:
         container, has_crashed = dig_text(status, "name"), _is_between_runs(status)
         log = await self.graph.state.log_of(pod, container, previous=has_crashed)
         last = log.records[-_MAX_LINES:]
-        # One that spans lines, as a stack trace does, is given by what it says.
-        texts = [record.message if "\n" in record.text else record.text for record in last]
-        text = "\n".join(redact(text, _MAX_LINE_CHARS) for text in texts)
+        text = "\n".join(map(_shown, last))
         where = f"{objects.ref_of(pod)}, container {container}"
         return Reading("pod_logs", where, text, last[-1].at if last else None)
+
+
+def _shown(record: LogRecord) -> str:
+    """Return a record as one short line. A stack trace or a long line is given by its message."""
+    if "\n" in record.text:
+        return redact(record.message, _MAX_LINE_CHARS)
+    # Redacted whole, since a message may lack the words that mark a secret.
+    line = redact(record.text, MAX_LINE_CHARS)
+    if len(line) > _MAX_LINE_CHARS:
+        line = parse_line(line).message or line
+    return clip(line, _MAX_LINE_CHARS)
 
 
 def _created(pod: Object) -> float:
