@@ -80,7 +80,8 @@ async def validate(options: Options, folder: Path, strict: bool) -> int:
     "--limit",
     type=click.IntRange(1),
     default=10,
-    help="Show at most this many entries. The default is 10.",
+    metavar="N",
+    help="Show at most N entries. The default is 10.",
 )
 @command
 async def search(options: Options, words: tuple[str, ...], limit: int) -> None:

@@ -52,7 +52,7 @@ async def doctor(options: Options, namespace: str) -> int:
     type=click.IntRange(min=0),
     default=0,
     metavar="N",
-    help="Exit with 1 only if more than N scenarios miss.",
+    help="Exit with 1 only if more than N scenarios miss. The default is 0.",
 )
 @command
 async def evaluate(options: Options, folder: Path, replay: bool, allow_misses: int) -> int:

@@ -103,7 +103,8 @@ async def scan(options: Options, namespaces: tuple[str, ...]) -> None:
     "--limit",
     type=click.IntRange(1, 10**6),
     default=1000,
-    help="List at most this many incidents. The default is 1000.",
+    metavar="N",
+    help="List at most N incidents. The default is 1000.",
 )
 @command
 async def incidents(options: Options, incident: str | None, limit: int) -> None:
@@ -194,7 +195,7 @@ async def learn(
 @click.option(
     "--answer",
     type=int,
-    help="Vote on the answer with this number. The default is the current one.",
+    help="Vote on this answer, as `runlore incidents ID` numbers it, and not the current one.",
 )
 @command
 async def vote(options: Options, incident: str, choice: str, user: str, answer: int | None) -> None:

@@ -29,11 +29,11 @@ class Slack(Section):
     """Whether messages have the vote buttons and the form. By default they do if Socket Mode or
     the signing secret is set up."""
     thread_capture: bool | None = None
-    """Whether to learn from replies in threads, and to answer questions asked in `channel`. The
-    default is the same as for `feedback_buttons`."""
+    """Whether to learn from replies in threads, and to answer mentions. The default is the same
+    as for `feedback_buttons`."""
     approver_ids: Names = ()
-    """The member IDs, such as `U012ABCDEF`, of the people who may approve a fix. Without any,
-    Slack gets no offers."""
+    """The member IDs, such as `U012ABCDEF`, of the people who may approve a fix or a silence.
+    Without any, Slack gets no offers."""
     api_url: Url = "https://slack.com/api/"
     """The address of the Web API. Change it for GovSlack or a gateway."""
     timeout: Interval = timedelta(seconds=10)
@@ -56,8 +56,8 @@ class Matrix(Section):
     """Whether to learn from replies and to answer mentions. If this and `feedback_reactions` are
     off and there are no approvers, RunLore does not read the room."""
     approver_ids: Names = ()
-    """The user IDs of the people who may approve a fix with ✅. Without any, Matrix gets no
-    offers."""
+    """The user IDs of the people who may approve a fix or a silence with ✅. Without any, Matrix
+    gets no offers."""
     allow_unencrypted: bool = False
     """Whether to post unencrypted messages even if the room is encrypted."""
 

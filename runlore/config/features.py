@@ -43,7 +43,7 @@ class Actions(Section):
     allow: AllowedActions = AllowedActions()
     """What an approved fix may change. By default it may change nothing."""
     approval_timeout: Interval = timedelta(minutes=15)
-    """An offer must be approved and applied within this time."""
+    """The offer of a fix or a silence must be approved and applied within this time."""
     recovery_timeout: Interval = timedelta(minutes=15)
     """How long recovery may take before a fix counts as failed. The default is one and a half
     times a Deployment's default progress deadline."""
@@ -60,7 +60,7 @@ class PreflightSettings(Section):
     """How many failures a pattern needs before it is proposed as a rule. The least is 2."""
     manifest_paths: Names = ("*",)
     """Globs of the files in Git whose manifests go to this cluster, such as `clusters/prod/*`. A
-    `*` also matches `/`."""
+    `*` also matches `/`. The default is every file."""
     token_env: EnvName | None = None
     """The variable that holds a token for CI, which opens the preflight routes and no others."""
 

@@ -84,8 +84,8 @@ class ModelSettings(Endpoint):
     """The chat model, with the optional models for verification and embeddings."""
 
     verify: Endpoint | None = None
-    """Overrides of the keys above for the verify pass alone. Another server does not inherit
-    `api_key_env`."""
+    """Any of the keys above, such as `model.verify.model`, for the verify pass alone. It inherits
+    the others, except that another server does not get `api_key_env`."""
     embeddings: Embeddings = Embeddings()
     """An embedding model, which finds entries that are worded differently. It needs both
     `base_url` and `model`, and inherits nothing from the chat model."""

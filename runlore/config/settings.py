@@ -223,8 +223,8 @@ class Notify(Section):
     matrix: Matrix | None = None
     """Matrix. See docs/connect/matrix.md."""
     routes: tuple[Route, ...] = ()
-    """Each team's own channel or room. The first route that matches an alert is used, or else the
-    default. See docs/use/chat.md."""
+    """A list of each team's own channel or room. The first route that matches an alert is used, or
+    else the default. See docs/use/chat.md."""
 
     def approvers_in(self, chat: str) -> tuple[str, ...]:
         """Return the ids of the users who may approve a fix or a silence in this chat."""
@@ -274,8 +274,8 @@ class Settings(Section):
     triggers: Triggers = Triggers()
     """Which alerts open an incident, and how long they wait. See docs/concepts/lifecycle.md."""
     subjects: tuple[SubjectRule, ...] = ()
-    """Rules for alerts whose workload RunLore cannot tell from their labels. The first that
-    matches is used. See docs/connect/triggers.md."""
+    """A list of rules for alerts whose workload RunLore cannot tell from their labels. The first
+    that matches is used. See docs/connect/triggers.md."""
     investigation: Investigation = Investigation()
     """The budgets of a model's investigation. See docs/concepts/investigation.md."""
     model: ModelSettings = ModelSettings()

@@ -53,7 +53,7 @@ def model_checks(settings: ModelSettings) -> Iterator[Check]:
     """Yield the checks of the model, and of the one that verifies its findings if that is set."""
     if not settings.model:
         detail = "none is set, so what memory cannot answer gets triage"
-        yield off("model", detail, "Set model.model, model.base_url and model.api_key_env.")
+        yield off("model", detail, "Set model.model; see docs/connect/model.md.")
         return
     endpoints: dict[str, Endpoint] = {"model": settings}
     if settings.verify:

@@ -163,7 +163,7 @@ class SnapshotCluster:
             # A namespace's GitOps objects may be here without the rest of it.
             held = held - self._contents.custom_only
         if namespace and namespaced and namespace not in held:
-            raise UnavailableError("the snapshot does not hold this namespace")
+            raise UnavailableError(f"the snapshot does not hold the namespace {namespace}")
         objects = self._contents.objects
         if kind not in BUILT_IN:
             kind = next((known for known in objects if known.partition(".")[0] == kind), kind)
