@@ -63,12 +63,9 @@ def triage(observation: Observation) -> Verdict:
     if not findings:
         return _nothing_found(observation)
     first = findings[0]
-    call = Call.INCONCLUSIVE
-    if first.signal.relation is not Relation.NEIGHBOUR:
-        call = _CALLS.get(first.signal.weight, Call.INCONCLUSIVE)
-    if observation.chain and first.signal.kind is Kind.LOG and call is Call.ACTION_REQUIRED:
-        call = Call.ACTION_SUGGESTED  # the walk could not find what is behind that error
-    questions: tuple[str, ...] = ()
+    call = _CALLS.get(_certainty(first.signal, observation), Call.INCONCLUSIVE)
+    doubt = _doubt_about(first.signal, observation)
+    questions: tuple[str, ...] = (doubt,) if doubt else ()
     if call is Call.INCONCLUSIVE:
         unknown = "No evidence names the cause; these findings only say where to look."
         questions = (unknown, *_neighbours(observation))
@@ -83,6 +80,26 @@ def triage(observation: Observation) -> Verdict:
         steps=tuple(steps)[:_MAX_STEPS],
         open_questions=questions,
     )
+
+
+def _certainty(signal: Signal, observation: Observation) -> Weight:
+    """Return how much a signal weighs as the cause of this alert."""
+    if signal.relation is Relation.NEIGHBOUR:
+        return Weight.SYMPTOM
+    is_doubted = signal.weight is Weight.FATAL and _doubt_about(signal, observation)
+    return Weight.CAUSE if is_doubted else signal.weight
+
+
+def _doubt_about(signal: Signal, observation: Observation) -> str:
+    """Return why an error in a log may not be the cause, or no text if nothing says so."""
+    if signal.kind is not Kind.LOG:
+        return ""
+    if observation.chain:
+        return f"What made {signal.owner} fail in this way is not known."
+    may_be_passed_on = not signal.stops_its_object or is_connectivity(signal.text)
+    if may_be_passed_on and any(gap.hides_fault for gap in observation.gaps):
+        return "This error may be only a symptom: not all that is behind it was examined."
+    return ""
 
 
 def _chain_says_more(observation: Observation, findings: list[_Finding]) -> bool:
@@ -216,8 +233,8 @@ def _finding(signals: list[Signal], observation: Observation) -> _Finding:
         cited.append(effect.evidence)
     elif signal.owner == observation.root:
         summary += f" {observation.subject} depends on it."
-    weight = Weight.SYMPTOM if signal.relation is Relation.NEIGHBOUR else signal.weight
-    cause = Cause(summary, _CONFIDENCE[weight], tuple(dict.fromkeys(cited)))
+    confidence = _CONFIDENCE[_certainty(signal, observation)]
+    cause = Cause(summary, confidence, tuple(dict.fromkeys(cited)))
 
     if signal.kind in (Kind.CONDITION, Kind.EVENT) and analyzer.quotes_error_chain:
         detail = innermost_errors(f"{who} {says}: ", signal.quote) or detail

@@ -5,10 +5,13 @@ A finding's type and keys also go into users' signatures.
 """
 
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import IntEnum, StrEnum
 
 from runlore.kube.refs import Ref
+
+# A cause comes before its effect, but a quiet log shows its onset up to this much late.
+LATE = timedelta(seconds=30)
 
 
 class FindingType(StrEnum):
@@ -139,6 +142,12 @@ class Finding:
 
 # Findings that each explain the next, root first.
 Chain = list[Finding]
+
+
+def coincide(cause: Finding, effect: Finding | None) -> bool:
+    """Return whether two findings are known to have begun together."""
+    onset = effect.since if effect else None
+    return bool(cause.since and onset and abs(cause.since - onset) <= LATE)
 
 
 def unlinked(chain: Chain) -> Chain:

@@ -52,7 +52,7 @@ _STEADY_FOR = timedelta(minutes=15)
 
 def apply(incident: Incident, event: Event) -> Transition:
     """Return the incident as the event leaves it, and the effects that must follow, in order."""
-    if incident.status is Status.MERGED and not isinstance(event, events.Detached):
+    if incident.status is Status.MERGED and not isinstance(event, events.Detached | events.Merged):
         return incident, []
     return _TRANSITIONS[type(event)](incident, event)
 
@@ -156,7 +156,7 @@ def _root_found(incident: Incident, event: events.RootFound) -> Transition:
 
 
 def _merged(incident: Incident, event: events.Merged) -> Transition:
-    if incident.status is not Status.FIRING:
+    if incident.status not in (Status.FIRING, Status.MERGED):
         return incident, []
     return replace(incident, status=Status.MERGED, parent_id=event.parent), [CancelWork()]
 

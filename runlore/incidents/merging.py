@@ -36,8 +36,11 @@ def join_parent(
     parent = _parent_for(connection, incident, root_key, context.settings.notify.routes)
     if parent is None:
         return None
+    # Its own children go with it, since a deadline examines only those of the parent itself.
+    children = store.children_of(connection, incident.id, episodes.keys(connection, incident.id))
     episodes.move(connection, incident.id, parent.id)
-    recorder.record_on(connection, context, incident, events.Merged(parent.id))
+    for merged in (incident, *children):
+        recorder.record_on(connection, context, merged, events.Merged(parent.id))
     return recorder.record_on(connection, context, parent, events.Absorbed(incident))
 
 

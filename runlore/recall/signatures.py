@@ -135,12 +135,39 @@ def _from_root(observation: Observation, words: str, ticked: Collection[str]) ->
     if root.certainty is not Certainty.FAULT:
         if others and len(others) == len(wanted):
             return []
+        meant = [] if wanted else _error_meant_instead(chosen, observation, words)
+        if meant:
+            return meant
         is_meant = contains(words, root.object.name) or any(s in chosen for s in wanted)
         if root.is_unlinked and not is_meant:
             return _with_effect(chosen, observation, words)
     if root.type is FindingType.BROKEN:
         chosen = _one_view_each(chosen)
     return [*chosen, *others, *unexplained((*chosen, *others), observation)]
+
+
+def _error_meant_instead(root: list[Signal], observation: Observation, words: str) -> list[Signal]:
+    """Return the signals for an error that the words speak of, if they do not speak of the root's.
+
+    Of two errors that begin together, the walk can only guess which one matters.
+    """
+    quoted = next((signal for signal in root if signal.kind is Kind.LOG), None)
+    if quoted is None or _overlap(words, quoted) >= _POINTING_WORDS:
+        return []
+    needed = _overlap(words, quoted) + _POINTING_WORDS
+    on_chain = {(s.owner, s.text) for s in observation.chain_signals}
+    errors = [s for s in observation.signals if s.kind is Kind.LOG and s.is_cause]
+    meant = [
+        s for s in errors if (s.owner, s.text) not in on_chain and _overlap(words, s) >= needed
+    ]
+    beside_it = [signal for signal in meant if signal.owner == quoted.owner]
+    if beside_it:
+        changes = [signal for signal in root if signal.kind is Kind.CHANGE]
+        return changes + _best_fits(beside_it, words, limit=1)
+    # An account that names the root may well go on to describe its effects.
+    if any(contains(words, signal.owner.name) for signal in root):
+        return []
+    return _best_fits([s for s in meant if s.relation is not Relation.NEIGHBOUR], words, limit=1)
 
 
 def _with_effect(root: list[Signal], observation: Observation, words: str) -> list[Signal]:

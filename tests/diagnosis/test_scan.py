@@ -43,3 +43,15 @@ def test_a_healthy_namespace_is_called_so_and_one_that_cannot_be_read_is_not(sca
     assert scan(world, "-n", "shop", as_json=False) == "Nothing abnormal was found.\n"
     [report] = scan(world, "-n", "shpo")
     assert (report["verdict"], bool(report["data_gaps"])) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "minutes", "is_listed"),
+    [("SysctlChanged", 9000, False), ("KernelDeadlock", 30, True), ("DiskPressure", 9000, True)],
+)
+def test_a_node_is_not_listed_for_what_it_has_long_lived_with(scan, kind, minutes, is_listed):
+    world = complete(World())
+    serve(world, "blog")
+    found = world.condition(kind, "True", kind, "as the detector says", minutes)
+    world.node()["status"]["conditions"].append(found)
+    assert [report["resource"] for report in scan(world)] == ["node://worker-1"] * is_listed

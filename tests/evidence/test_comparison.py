@@ -88,6 +88,7 @@ def test_silence_counts_only_after_steady_lines():
         ),
         ('[GIN] 2026/01/02 - 15:04:05 | 502 |   1.5s |  10.0.0.1 | GET      "/a"', 502, 1.5),
         ("GET /orders/404 200 250.0 ms - 500", 200, 0.25),
+        ("GET /orders 503 service unavailable", 503, None),
     ],
 )
 def test_a_request_is_read_from_any_access_log(line, status, seconds):

@@ -4,8 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from runlore.incidents import merging
-from tests.support.inbox import bare, healthy, post
+from runlore.incidents import merging, store
+from runlore.kube.refs import Ref
+from tests.support.inbox import accept, bare, healthy, post
 from tests.support.senders import grafana, page
 from tests.support.slack.rules import words
 from tests.support.world import EXPIRED, SLOTS, T0, World, alert, dying_of, payload
@@ -151,6 +152,32 @@ async def test_it_gets_one_at_the_deadline_if_no_new_alert_tells_of_it(lore):
     parent, own = await post(lore)
     assert (parent["status"], own["resource"]) == ("firing", "shop/payments")
     assert EXPIRED in own["causes"][0]["summary"]
+
+
+async def test_so_does_one_whose_parent_was_merged_in_its_turn(lore):
+    world, names = World(), ("cart", "orders-api", "payments")
+    for name in names:
+        world.deployment(name, node="worker-7")
+    world.kill_node("worker-7")
+    lore.see(world)
+    first, *later = (world.alert("KubePodNotReady", deployment=name) for name in names)
+    await post(lore, first)
+    async with lore.open() as pipeline:
+        context = pipeline.context
+
+        def trace(connection, number, root):
+            merging.join_parent(connection, context, store.get(connection, number), root)
+
+        for firing in later:
+            await accept(pipeline, payload(firing))
+            await pipeline.intake.run_next()
+        database = Ref("Deployment", "db", "shop")
+        for number, root in ((2, database), (3, database), (2, Ref("Node", "worker-7"))):
+            await context.commit(trace, number, root)
+    assert len(await post(lore)) == 1
+    lore.see(moved_and_crashing(300))
+    await lore.wait()
+    assert EXPIRED in (await post(lore))[-1]["title"]
 
 
 @pytest.mark.parametrize(("reason", "ending"), [("", "resolve"), ("Paused", "withdrawal")])

@@ -379,3 +379,61 @@ async def test_a_trial_says_where_the_signature_would_be_only_a_lead(lore):
     symptom = Signature((Condition(Kind.LOG, "Deployment/db", text=FULL),))
     own, *_ = try_signature(replace(entry, signature=symptom), row.plan.observation, [])
     assert "only as a lead" in own.text
+
+
+TEMPLATE = "the template cart.html has no field price"
+LICENCE = "the licence of the geocoding library has expired, and lookups are refused"
+
+
+def with_errors(days, name, *errors):
+    """`web` calls `api`, and one of them begins to log all these errors in the same second."""
+    world = World(T0 + timedelta(days=days))
+    passed_on = "GET http://api:8080/ answered 500" if name == "api" else None
+    pods = {"web": serve(world, "web", passed_on, **calling(API="http://api:8080"))}
+    pods["api"] = serve(world, "api")
+    for age in range(20, 0, -1):
+        at = stamp(world.now - timedelta(seconds=age / 20))
+        lines = "".join(f"{at} ERROR {error}\n" for error in errors)
+        world.logs[pods[name]["metadata"]["name"], "logs.txt"] += lines
+    return world
+
+
+@pytest.mark.parametrize("name", ["web", "api"])
+@pytest.mark.parametrize(
+    ("cause", "meant", "other"),
+    [
+        ("The cart template uses the field price, which was renamed.", TEMPLATE, LICENCE),
+        ("Nobody renewed the geocoding licence.", LICENCE, TEMPLATE),
+    ],
+)
+async def test_of_two_errors_that_begin_together_the_account_chooses(
+    lore, name, cause, meant, other
+):
+    path = await teach(lore, with_errors(0, name, TEMPLATE, LICENCE), cause)
+    assert (await meet(lore, with_errors(1, name, other)))["entry"] is None
+    assert (await meet(lore, with_errors(2, name, meant)))["entry"] == path
+
+
+def misconfigured_redis(days, line):
+    world = World(T0 + timedelta(days=days))
+    heading = "*** FATAL CONFIG FILE ERROR (Redis 7.0.15) ***\nReading the configuration file"
+    log = f"\n{heading}, at line 3\n>>> '{line}'\nBad directive or wrong number of arguments\n"
+    for pod in world.deployment("orders-api"):
+        world.crash(pod, log)
+    return world
+
+
+async def test_what_the_line_before_the_last_words_names_tells_two_crashes_apart(lore):
+    path = await lore.teach(misconfigured_redis(0, "requirepas plum-Tree-sky"), "A typo.")
+    assert "plum-Tree-sky" not in str(parse_entry(path, (lore.kb / path).read_text()).signature)
+    other = await lore.meet(misconfigured_redis(1, "apendonly yes"))
+    assert (other["entry"], "apendonly: Bad directive" in other["title"]) == (None, True)
+    assert (await lore.meet(misconfigured_redis(2, "requirepas another")))["entry"] == path
+
+
+async def test_an_entry_that_was_learned_from_the_last_words_alone_is_still_proved(lore):
+    world = World()
+    for pod in world.deployment("orders-api"):
+        world.crash(pod, "Bad directive or wrong number of arguments\n")
+    path = await lore.teach(world, "A typo.")
+    assert (await lore.meet(misconfigured_redis(1, "apendonly yes")))["entry"] == path

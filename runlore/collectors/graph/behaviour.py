@@ -133,6 +133,10 @@ class Behaviour:
         starts = (log.begins for log in self.logs if log.is_cut and log.begins)
         return any(since - start <= _AT_THE_TOP for start in starts)
 
+    def ran_before(self, since: datetime) -> bool:
+        """Return whether its logs show it at work, past its start-up, before this time."""
+        return any(log.begins and log.begins + _START_UP < since for log in self.logs)
+
     def complains_of(self, pattern: str) -> bool:
         """Return whether one of its new complaints matches a pattern."""
         return _any_match(pattern, self.complaints)

@@ -39,10 +39,7 @@ async def find_chain(graph: Graph, own: list[Member]) -> None:
         for workload in workloads if not chain else ():
             await _discount_harmless_errors(graph, walk, workload)
     if _adds_to_signals(graph, chain):
-        if chain[0].type in _SHOWN_BY_STATE:  # an entry may rest on how the state shows it
-            await graph.describe(
-                Workload(chain[0].object, await state.inventory(chain[0].object.namespace))
-            )
+        await _describe_root(graph, chain)
         state.builder.note_chain(chain)
     known = {related.ref for related in state.builder.scope.related_objects}
     on_chain = [RelatedObject(finding.object, Relation.LINKED) for finding in chain]
@@ -51,6 +48,17 @@ async def find_chain(graph: Graph, own: list[Member]) -> None:
         related.ref: related for related in (*elsewhere, *on_chain) if related.ref not in known
     }
     state.builder.related_objects = (*state.builder.scope.related_objects, *further.values())
+
+
+async def _describe_root(graph: Graph, chain: Chain) -> None:
+    """Collect the root's own signals, where an entry may rest on those and not on the finding.
+
+    The state shows some misfits in other words, and a log may have a second new error.
+    """
+    root = chain[1] if chain[0].is_change and len(chain) > 1 else chain[0]
+    if root.type in _SHOWN_BY_STATE or root.is_from_log_lines:
+        inventory = await graph.state.inventory(root.object.namespace)
+        await graph.describe(Workload(root.object, inventory))
 
 
 def _is_subjects(service: Member, own: list[Member]) -> bool:

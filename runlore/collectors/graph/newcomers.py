@@ -8,8 +8,9 @@ from datetime import datetime
 from runlore.collectors.graph.behaviour import Behaviours
 from runlore.collectors.graph.changes import is_just_before, rollout_of
 from runlore.collectors.graph.graph import Call, Graph, Workload, workloads_in
-from runlore.evidence.chain import Finding, FindingType
+from runlore.evidence.chain import Finding, FindingType, coincide
 from runlore.kube import objects
+from runlore.kube.refs import Ref
 from runlore.util.parsing import dig_list, dig_map, dig_text
 
 # Each may cost a log. The latest are the likeliest.
@@ -47,7 +48,8 @@ async def new_client(
         if await _uses(graph, behaviours, client, server, path):
             is_replaced = not (arrival.is_new or arrival.before)
             rollout = await rollout_of(graph, client, onset) if is_replaced else None
-            return rollout or _finding(arrival, str(server.ref), trouble, is_its_own=is_its_own)
+            witness = None if is_its_own else await _complaint_of(behaviours, client, trouble)
+            return rollout or _finding(arrival, server.ref, witness or trouble)
     return None
 
 
@@ -60,7 +62,7 @@ async def new_client_of_outside_host(
         if arrival.is_new and arrival.workload.ref != caller.ref:
             for address in await graph.addresses_of(arrival.workload):
                 if "." in address.host and behaviour.complains_of(re.escape(address.host)):
-                    return _finding(arrival, address.host, trouble, is_its_own=False)
+                    return _finding(arrival, address.host, trouble)
     return None
 
 
@@ -149,14 +151,27 @@ async def _shares_hidden_address(
     return False
 
 
-def _finding(arrival: _Arrival, used: str, trouble: Finding, *, is_its_own: bool) -> Finding:
+async def _complaint_of(
+    behaviours: Behaviours, newcomer: Workload, trouble: Finding
+) -> Finding | None:
+    """Return what a newcomer began to complain of together with the trouble.
+
+    A server that logs nothing may still tell the client that overloads it why it refuses.
+    """
+    behaviour = await behaviours.of(newcomer)
+    complaint = behaviour.quoting_new_lines() if behaviour.complaints else None
+    return complaint if complaint and coincide(complaint, trouble) else None
+
+
+def _finding(arrival: _Arrival, used: Ref | str, trouble: Finding) -> Finding:
     did = f"began to use {used}"
     key = did
     if arrival.before:
         key = f"pods that use {used}"
         did = f"grew from {arrival.before} to {arrival.after} {key}"
-    who = "it" if is_its_own else str(trouble.object)
-    then = f"{who} logged" if trouble.is_from_log_lines else f"{who} was in trouble"
-    says = f"{did} just before {then}"
     ref = arrival.workload.ref
+    who = "it" if trouble.object == used else str(trouble.object)
+    then = f"{who} logged" if trouble.is_from_log_lines else f"{who} was in trouble"
+    is_witness = trouble.object == ref and trouble.is_from_log_lines
+    says = f"{did}, and logs" if is_witness else f"{did} just before {then}"
     return Finding(FindingType.NEW_CLIENT, ref, says, trouble.quote, arrival.at, keys=(key,))

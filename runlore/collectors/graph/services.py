@@ -3,6 +3,7 @@
 from runlore.collectors.graph.graph import Call, Graph, Workload, workloads_in
 from runlore.collectors.graph.quotas import full_quota
 from runlore.collectors.kubernetes.network import wrong_ports
+from runlore.collectors.kubernetes.pods import states_its_ports
 from runlore.evidence.chain import Chain, Finding, FindingType
 from runlore.kube import objects
 from runlore.kube.cluster import Object
@@ -10,8 +11,13 @@ from runlore.kube.objects import Inventory, format_labels
 from runlore.util.parsing import dig_list, dig_map, dig_text
 
 
-async def service_misfit(graph: Graph, service: Object) -> Finding | None:
-    """Return why a Service cannot reach its pods: its selector, a target port or a protocol."""
+async def service_misfit(
+    graph: Graph, service: Object, *, is_blamed: bool = False
+) -> Finding | None:
+    """Return why a Service cannot reach its pods: its selector, a target port or a protocol.
+
+    If an alert or an error blames it, its pods' logs are read for the ports that they listen on.
+    """
     ref, selector = objects.ref_of(service), dig_map(service, "spec", "selector")
     inventory = await graph.state.inventory(ref.namespace)
     if not selector or "Pod" in inventory.unreadable or "Pod" in inventory.cut:
@@ -27,7 +33,8 @@ async def service_misfit(graph: Graph, service: Object) -> Finding | None:
             says += f"; the pods of {meant.ref} have {format_labels(compared)}"
         return Finding(FindingType.SELECTOR, ref, says, since=edited, keys=keys)
     pods = list(filter(objects.is_ready, inventory.pods_selected(selector)))
-    if any(wrong_ports(graph.state, inventory, service, pods)):
+    is_in_doubt = is_blamed and pods and not states_its_ports(graph.state, inventory, pods[0])
+    if is_in_doubt or any(wrong_ports(graph.state, inventory, service, pods)):
         # Its log may name a port that it left undeclared.
         for server in await graph.behind(service):
             await graph.describe(server)
@@ -49,9 +56,7 @@ async def address_misfit(graph: Graph, call: Call) -> Chain:
         if not inventory.workload_named(call.ref.name):
             return [finding]
         quota = full_quota(inventory, "services", "count/services")
-        says = f"does not exist, and {address.source} {written}"
-        gone = Finding(FindingType.ADDRESS, call.ref, says, keys=("does not exist",))
-        return [quota, gone] if quota else [gone]
+        return [quota, missing_service(call)] if quota else [missing_service(call)]
     ports = [dig_text(port, "port") for port in dig_list(call.service, "spec", "ports")]
     # A headless Service or an ExternalName only gives addresses, so any port may work.
     is_proxied = dig_text(call.service, "spec", "clusterIP") != "None" and not dig_text(
@@ -69,6 +74,14 @@ async def address_misfit(graph: Graph, call: Call) -> Chain:
             )
         ]
     return []
+
+
+def missing_service(call: Call) -> Finding:
+    """Return the finding for an address that is right, and whose Service does not exist."""
+    address = call.address
+    says = f"does not exist, and {address.source} has {address} in {address.setting}"
+    keys, values = ("does not exist",), (address.host,)
+    return Finding(FindingType.ADDRESS, call.ref, says, keys=keys, values=values)
 
 
 def _meant_for(service: Object, inventory: Inventory) -> Workload | None:

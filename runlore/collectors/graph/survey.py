@@ -14,7 +14,7 @@ async def troubled_in(graph: Graph, namespace: str) -> list[Ref]:
     """Return an object to diagnose for each trouble. With no namespace, those are nodes."""
     if not namespace:
         every = await graph.objects_of("Node") or []
-        return [objects.ref_of(node) for node in every if nodes.failing_conditions(node)]
+        return [objects.ref_of(node) for node in every if nodes.is_failing(graph.state, node)]
     inventory = await graph.state.inventory(namespace)
     for kind in NAMESPACED_KINDS:
         graph.state.need(inventory, kind)

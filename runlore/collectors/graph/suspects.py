@@ -16,6 +16,7 @@ from runlore.collectors.graph.newcomers import (
     new_client_of_outside_host,
     new_service,
 )
+from runlore.collectors.graph.services import missing_service
 from runlore.collectors.graph.traffic import observed_of
 from runlore.evidence.chain import Chain, Finding, FindingType, best_of, unlinked
 from runlore.evidence.model import RelatedObject, Relation
@@ -83,6 +84,21 @@ class Suspects:
         nodes = {dig_text(pod, "spec", "nodeName") for pod in workload.pods} - {""}
         fault = await network_fault(self.graph, nodes)
         return [fault] if fault else []
+
+    async def missing_service(self, call: Call, effect: Finding | None) -> Chain:
+        """Return the Service as the fault, if its caller ran well with the same address before.
+
+        Either the Service has gone, or another setting has turned the call on.
+        """
+        caller, onset = self.path[-1], effect.since if effect else None
+        if onset is None or not (await self.behaviours.of(caller)).ran_before(onset):
+            return []
+        changes = await changes_of(self.graph, caller, onset)
+        if any(change.object == call.address.source for change in changes):
+            return []
+        missing = missing_service(call)
+        changed = [f"{change.object} {change.text}" for change in _latest(changes)]
+        return [replace(missing, says="; ".join([missing.says, *changed]))]
 
     async def new_client(self, server: Workload, trouble: Finding) -> Chain:
         """Return the client of a shared dependency that began or grew just before the trouble."""

@@ -5,6 +5,8 @@ It goes down through dependencies for as long as something there is abnormal. Wh
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 
@@ -15,7 +17,16 @@ from runlore.collectors.graph.services import address_misfit, service_misfit
 from runlore.collectors.graph.suspects import Suspects
 from runlore.collectors.graph.traffic import observed_of
 from runlore.collectors.graph.workloads import is_short_of_pods, why_not_running
-from runlore.evidence.chain import Certainty, Chain, Finding, FindingType, best_of, unlinked
+from runlore.evidence.chain import (
+    LATE,
+    Certainty,
+    Chain,
+    Finding,
+    FindingType,
+    best_of,
+    coincide,
+    unlinked,
+)
 from runlore.evidence.model import Kind, Weight
 from runlore.kube import objects
 from runlore.kube.cluster import Object
@@ -25,8 +36,6 @@ from runlore.util.parsing import dig_text
 
 # Past this, a data gap says what was not seen.
 _MAX_DEPTH = 8
-# A cause comes before its effect, but a quiet log shows its onset late.
-_LATE = timedelta(seconds=30)
 # A rule's `for:` is seldom longer. Ordinary lines that began earlier did not set it off.
 _ALERT_LAG = timedelta(minutes=15)
 
@@ -48,7 +57,7 @@ class Walk:
     async def from_subject(self, services: list[Object], workloads: list[Workload]) -> Chain:
         """Return the chain that best explains an alert on these Services and workloads."""
         chains = [await self._explain(workload, is_subject=True) for workload in workloads]
-        misfits = [await service_misfit(self._graph, service) for service in services]
+        misfits = [await service_misfit(self._graph, s, is_blamed=True) for s in services]
         chains = [[misfit] for misfit in misfits if misfit] + chains
         if any(chains):
             return best_of(chains)
@@ -99,10 +108,16 @@ class Walk:
             self._graph.state.missed(f"what is behind {self._path[-1].ref}", reason)
             return []
         if workload.ref not in self._chains:
-            self._path.append(workload)
-            self._chains[workload.ref] = await self._examine(workload, is_subject=is_subject)
-            self._path.pop()
+            with self._visiting(workload):
+                self._chains[workload.ref] = await self._examine(workload, is_subject=is_subject)
         return self._chains[workload.ref]
+
+    @contextmanager
+    def _visiting(self, workload: Workload) -> Iterator[None]:
+        """Put a workload at the end of the path, while what is behind it is examined."""
+        self._path.append(workload)
+        yield
+        self._path.pop()
 
     async def _examine(self, workload: Workload, *, is_subject: bool) -> Chain:
         graph = self._graph
@@ -162,16 +177,16 @@ class Walk:
         """Return the trouble at the far end of a call, which the caller's errors may name."""
         graph = self._graph
         chain = await address_misfit(graph, call)
-        # Any word before a colon and a number may have been taken for a host.
-        if chain and call.service is None and chain[-1].object != call.ref and not is_named:
-            return []
+        if call.service is None and chain[-1].object != call.ref:
+            # Nothing has that name. Such an address may lie unused, unless an error names it.
+            return (await self._suspects.missing_service(call, effect) or chain) if is_named else []
         # A port in a log is less sure than a setting, so a server's own fault comes first.
         if call.service and (not chain or call.address.setting == IN_A_LOG):
-            misfit = await service_misfit(graph, call.service)
+            misfit = await service_misfit(graph, call.service, is_blamed=is_named)
             servers = [] if misfit else await graph.behind(call.service)
             behind = [await self._behind(server, effect) for server in servers]
             chain = [misfit] if misfit else best_of([*behind, chain])
-        if chain and not is_named and not _coincide(chain[-1], effect):
+        if chain and not is_named and not coincide(chain[-1], effect):
             return unlinked(chain)
         return chain
 
@@ -182,11 +197,11 @@ class Walk:
         if not chain and onset and server not in self._path:
             # A line at any level counts here, if it began together with the caller's trouble.
             lines = (await self.behaviours.of(server)).quoting_new_lines()
-            if lines and _coincide(lines, effect):
+            if lines and coincide(lines, effect):
                 chain = [*await self._suspects.new_client(server, lines), lines]
             chain = chain or await self._through(server, effect)
         began = chain[-1].since if chain else None
-        if began and onset and began > onset + _LATE:
+        if began and onset and began > onset + LATE:
             return chain if (await self.behaviours.of(server)).may_be_older(began) else []
         return chain
 
@@ -198,13 +213,6 @@ class Walk:
         servers = await self._graph.servers_of(await self._graph.calls_of(proxy))
         if len(servers) != 1 or (await self.behaviours.of(proxy)).serves_well:
             return []
-        self._path.append(proxy)
-        chain = await self._explain(servers[0])
-        self._path.pop()
-        return chain if chain and _coincide(chain[-1], effect) else []
-
-
-def _coincide(cause: Finding, effect: Finding | None) -> bool:
-    """Return whether two findings are known to have begun together."""
-    onset = effect.since if effect else None
-    return bool(cause.since and onset and abs(cause.since - onset) <= _LATE)
+        with self._visiting(proxy):
+            chain = await self._explain(servers[0])
+        return chain if chain and coincide(chain[-1], effect) else []

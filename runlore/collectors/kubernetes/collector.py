@@ -230,12 +230,14 @@ async def _collect(graph: Graph, walk_timeout: timedelta) -> None:
     trace_to_dependency(state, leads)
     trace_to_awaited(state, awaited)
     builder.related_objects = related.related_objects(state)
-    if builder.root is None or builder.root.kind != "Node":  # a dead node explains all on it
-        await _walk(graph, own, walk_timeout)
-    builder.related_objects = tuple(
-        replace(each, is_only_logged=each.ref.namespace in graph.only_in_logs)
-        for each in builder.related_objects
-    )
+    try:
+        if builder.root is None or builder.root.kind != "Node":  # a dead node explains all on it
+            await _walk(graph, own, walk_timeout)
+    finally:  # this bounds what a model may read, so a walk that fails must not skip it
+        builder.related_objects = tuple(
+            replace(each, is_only_logged=each.ref.namespace in graph.only_in_logs)
+            for each in builder.related_objects
+        )
     near = (s for s in builder.signals if s.relation is not Relation.NEIGHBOUR)
     if not any(signal.weight is Weight.FATAL for signal in near):
         # With no cause in sight, it may be in any kind that could not be read.

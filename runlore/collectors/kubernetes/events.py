@@ -275,7 +275,7 @@ def _weigh_probe(
     declared = {dig_text(port, "containerPort") for port in objects.ports_of(pod)}
     served = state.listening[member.ref] or declared
     # A sidecar's probe fails on a port of its own, which it need not declare.
-    is_comparable = bool(served) and states_its_ports(pod) and _sidecars_are_ready(pod)
+    is_comparable = states_its_ports(state, member.inventory, pod) and _sidecars_are_ready(pod)
     if refused and is_comparable and refused[1] not in served:
         words = f"{raw_signal.words}; the container serves port {', port '.join(sorted(served))}"
         return replace(wrong_probe, words=words, keys=(refused[0],))

@@ -9,7 +9,13 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from runlore.collectors.kubernetes.pods import is_troubled, last_exit, troubled_pods, was_killed
+from runlore.collectors.kubernetes.pods import (
+    is_troubled,
+    last_exit,
+    main_container,
+    troubled_pods,
+    was_killed,
+)
 from runlore.collectors.kubernetes.state import ClusterState, Member
 from runlore.evidence.builder import RawSignal
 from runlore.evidence.logs.classify import Run, read_log, usual_in
@@ -34,8 +40,10 @@ _STARTUP_RECORDS = 50
 _STARTUP_LINE_CHARS = 400
 
 _LISTENING = re.compile(
-    r"(?i)(?:listen|serving|started|running)\w*\b.{0,60}?(?:port\S{0,3} ?|:)(\d{2,5})\b"
+    r"(?i)(?:listen|serving|started|running)\w*\b.{0,60}?(?:port\S{0,3} ?|([\w.-]*):)(\d{2,5})\b"
 )
+# After any other word, the number may be a server's port or part of a time.
+_OWN_HOSTS = ("", "localhost", "127.0.0.1", "0.0.0.0")
 
 
 @dataclass(slots=True, eq=False)
@@ -203,8 +211,7 @@ def _note(
     records = log.current or log.previous or []
     if log.is_running and log.previous:
         records = log.previous
-    for record in records[:_STARTUP_RECORDS]:
-        state.listening[member.ref].update(_LISTENING.findall(record.text[:_STARTUP_LINE_CHARS]))
+    _note_ports(state, member, log, records)
     if records and with_tail:
         tail = (
             redact(r.text.partition("\n")[0], _TAIL_LINE_CHARS) for r in records[-_TAIL_RECORDS:]
@@ -212,6 +219,17 @@ def _note(
         state.note(
             "pod_logs", place, f"Last lines of container {log.container}:\n" + "\n".join(tail)
         )
+
+
+def _note_ports(state: ClusterState, member: Member, log: _Log, records: list[LogRecord]) -> None:
+    """Keep the ports on which a container's first lines say that it listens."""
+    is_main = log.container == main_container(log.pod).get("name")
+    own_hosts = (*_OWN_HOSTS, objects.name_of(log.pod), dig_text(log.pod, "status", "podIP"))
+    for record in records[:_STARTUP_RECORDS]:
+        for host, port in _LISTENING.findall(record.text[:_STARTUP_LINE_CHARS]):
+            state.listening[member.ref].add(port)
+            if is_main and host in own_hosts:
+                state.logs_its_port.add(member.ref)
 
 
 def _report_gaps(

@@ -151,7 +151,7 @@ def wrong_ports(
         dig_text(p, "targetPort") or dig_text(p, "port") for p in dig_list(service, "spec", "ports")
     ]
     # A pod need not declare the ports that it serves, so one match clears the numbered ones.
-    numbers_are_wrong = bool(numbers) and states_its_ports(pods[0]) and served.isdisjoint(targets)
+    numbers_are_wrong = states_its_ports(state, inventory, pods[0]) and served.isdisjoint(targets)
     for target in targets:
         if target not in served and (numbers_are_wrong or not target.isdigit()):
             offered = ", ".join(f"port {number}" for number in sorted(numbers)) or "no port"

@@ -34,13 +34,13 @@ def is_down(node: Object | None) -> bool:
 def failing_conditions(node: Object) -> list[Object]:
     """Return the node's conditions that report a problem."""
 
-    def is_failing(found: Object) -> bool:
+    def is_a_problem(found: Object) -> bool:
         kind, status = dig_text(found, "type"), objects.status_of(found)
         if kind == "Ready":
             return status != "True"
         return status == ("False" if kind.endswith(_GOOD_WHEN_TRUE) else "True")
 
-    return [c for c in dig_list(node, "status", "conditions") if is_failing(c)]
+    return [c for c in dig_list(node, "status", "conditions") if is_a_problem(c)]
 
 
 def is_chronic(state: ClusterState, condition: Object) -> bool:
@@ -52,6 +52,11 @@ def is_chronic(state: ClusterState, condition: Object) -> bool:
     if since is None or kind in ("Ready", "NetworkUnavailable") or kind.endswith("Pressure"):
         return False
     return since < min(state.builder.target.started_at, state.builder.now) - _CHRONIC
+
+
+def is_failing(state: ClusterState, node: Object) -> bool:
+    """Return whether a node reports a problem that is not chronic."""
+    return not all(is_chronic(state, found) for found in failing_conditions(node))
 
 
 def note_node(state: ClusterState, member: Member, node: Object) -> None:
@@ -93,7 +98,7 @@ async def add_hosts(state: ClusterState, members: list[Member]) -> list[Member]:
     inventory = await state.inventory("")
     hosts = []
     for node in nodes:
-        if node and not all(is_chronic(state, found) for found in failing_conditions(node)):
+        if node and is_failing(state, node):
             ref = objects.ref_of(node)
             hosts += state.add_member(ref, Relation.LINKED, inventory, node, needed=is_down(node))
     return hosts

@@ -11,6 +11,7 @@ from runlore.evidence.builder import RawSignal
 from runlore.evidence.model import FaultType, Kind, Weight
 from runlore.kube import objects
 from runlore.kube.cluster import Object
+from runlore.kube.objects import Inventory
 from runlore.util.parsing import dig, dig_int, dig_list, dig_map, dig_text
 from runlore.util.text import plural
 
@@ -93,10 +94,10 @@ def main_container(pod: Object) -> Object:
     return next((c for c in containers if c.get("name") == named), next(iter(containers), {}))
 
 
-def states_its_ports(pod: Object) -> bool:
-    """Return False if the only ports that a pod declares or logs may be those of a sidecar."""
-    has_sidecar = len(dig_list(pod, "spec", "containers")) > 1 or bool(objects.ports_of(pod))
-    return bool(dig_list(main_container(pod), "ports")) or not has_sidecar
+def states_its_ports(state: ClusterState, inventory: Inventory, pod: Object) -> bool:
+    """Return whether a pod's main container declares a port, or has logged one that it opened."""
+    owner = inventory.owner_of(objects.ref_of(pod))
+    return bool(dig_list(main_container(pod), "ports")) or owner in state.logs_its_port
 
 
 def was_killed(ended: Object) -> bool:

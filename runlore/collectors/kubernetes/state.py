@@ -94,6 +94,8 @@ class ClusterState:
     members: dict[Ref, Member] = field(default_factory=dict)
     # The ports on which each workload's log says that it listens.
     listening: dict[Ref, set[str]] = field(default_factory=lambda: defaultdict(set))
+    # The workloads whose main container has logged a port that is surely its own.
+    logs_its_port: set[Ref] = field(default_factory=set)
     # By namespace, pod, container, and whether of the previous run.
     _logs: dict[tuple[str, str, str, bool], ContainerLog] = field(default_factory=dict)
     _inventories: dict[str, Inventory] = field(default_factory=dict)

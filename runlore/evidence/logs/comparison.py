@@ -31,8 +31,6 @@ _SHORTEST_SILENCE = timedelta(seconds=15)
 # In units of the longest usual gap between two lines.
 _OVERDUE_GAPS = 1.5
 _SILENT_GAPS = 3
-# A log was quiet if it went without a kind of line for this many times as long as it has had it.
-_QUIET_FOR = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,8 +187,7 @@ def _broke_a_silence(marks: Sequence[int], records: Sequence[LogRecord], since: 
         return False
     # At a steady rate, this is how likely all of them are to fall into the later part.
     by_chance = (lasted / (quiet + lasted)) ** (len(marks) - 1)
-    is_all_it_logs = len(marks) >= _NOTHING_ELSE * len(later)
-    return by_chance < _UNLIKELY or (is_all_it_logs and quiet > _QUIET_FOR * lasted)
+    return by_chance < _UNLIKELY
 
 
 def _has_lasted(lines: NewLines, now: datetime) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from runlore.evidence.logs.complaints import Complaint, routine_in, survived, went_on
@@ -12,12 +13,18 @@ from runlore.evidence.model import Weight
 from runlore.evidence.rises import SUSTAINED
 from runlore.evidence.words import is_detailed, is_informative, names_a_reason
 from runlore.util.masking import mask
+from runlore.util.redaction import redact
 
 # How far back from an exit its cause may be: shutdown hooks and retries log a few lines more.
 _LAST_WORDS = 12
 # The same for an error that is stated once. A database then logs every step of its shutdown.
 _LONG_SHUTDOWN = 60
 _QUOTED = re.compile(r"\"[^\"]{3,200}\"|'[^']{3,200}'")
+# A line that is only a quotation, or that gives a line number, shows the input that was refused.
+_SHOWS_INPUT = re.compile(r"^\W*[\"'].*[\"']$|(?i:\bline) \d")
+# Only the first word in the quotes: the rest is a value, which may be a secret.
+_QUOTED_NAME = re.compile(r"(?<!\w)[\"']([A-Za-z][\w./-]{1,60})")
+_MAX_ECHO_CHARS = 400
 
 
 class Ending:
@@ -53,7 +60,10 @@ class Ending:
     def reason_for_exit(self) -> list[Complaint]:
         """Return the complaints that say why the program exited by itself."""
         last_words = self._last_words()
-        return self._lead_in(last_words) + last_words
+        lead_in = self._lead_in(last_words)
+        if len(last_words) == 1 and not lead_in:
+            self._name_the_culprit(last_words[0])
+        return lead_in + last_words
 
     def _last_words(self) -> list[Complaint]:
         declared, errors = self.declared_fatal(), self._last_errors()
@@ -167,6 +177,21 @@ class Ending:
         if is_detailed(text) or (breaks_routine and is_informative(text)):
             return Complaint(text, last, last, [position])
         return None
+
+    def _name_the_culprit(self, last_words: Complaint) -> None:
+        """Begin plain last words with the name that the line before them quotes from the input.
+
+        Redis echoes the wrong line of its file, and then says only that it is a bad directive.
+        The name goes first, since a stored signature holds only while no words follow its text.
+        """
+        position, last = last_words.positions[-1], last_words.last
+        before = self._records[position - 1] if position else None
+        if before is None or before.levelled or last.levelled or last_words.is_trace:
+            return
+        line = redact(before.message, _MAX_ECHO_CHARS)
+        quoted = _QUOTED_NAME.search(line)
+        if quoted and _SHOWS_INPUT.search(line) and quoted[1] not in last.message:
+            last_words.last = replace(last, message=f"{quoted[1]}: {last.message}")
 
     def _lead_in(self, last_words: list[Complaint]) -> list[Complaint]:
         """Return the line before the last words, if it tells at a lower level what they are about.

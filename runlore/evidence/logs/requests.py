@@ -23,7 +23,8 @@ _STATUS = re.compile(
 )
 # In any other format, a line has a method and a path, and the status is a number with no unit.
 _METHOD_AND_PATH = re.compile(rf'{_METHOD.pattern}[ |]{{1,9}}"?/\S*')
-_BARE_NUMBER = re.compile(r"(?<![^\s(\[|])([1-5]\d\d)(?=[)\]|,]|$| (?![kKM]?B\b|bytes|[mnµu]?s))")
+_UNIT = r"(?:[kKM]?B|bytes|[mnµu]?s(?:ec(?:ond)?s?)?)\b"
+_BARE_NUMBER = re.compile(rf"(?<![^\s(\[|])([1-5]\d\d)(?=[)\]|,]|$| (?!{_UNIT}))")
 _STATUS_RANGE = range(100, 600)
 _STATUSES = {*HTTPStatus, _CLIENT_GAVE_UP}
 _NUMBER = r"(?P<number>\d{1,9}(?:\.\d{1,9})?) ?(?P<unit>[mnµu]?s\b)?"

@@ -1,11 +1,12 @@
 """What explains the last symptom: a new client, a change, or a server that refuses."""
 
 import shutil
+from datetime import timedelta
 
 import pytest
 
 from tests.support.services import calling, diagnose, from_secret, roll_out, serve, start_job
-from tests.support.world import World
+from tests.support.world import World, stamp
 
 FULL = "too many clients already"
 REFUSED = f'connection to server at "db", port 8080 failed: {FULL}'
@@ -249,3 +250,18 @@ async def test_the_clients_of_a_healthy_hub_that_were_not_read_are_a_gap(lore):
         serve(world, f"client-{name}", **calling(WEB="web:8080"))
     report, _ = await diagnose(lore, world)
     assert "the logs of all 6 clients of Deployment/web" in str(report)
+
+
+async def test_a_newcomer_is_quoted_where_the_server_that_it_uses_logs_nothing(lore):
+    world = World()
+    serve(world, "web", "no session from cache:8080", **calling(CACHE_HOST="cache"))
+    serve(world, "cache")
+    lines = (
+        f"{stamp(world.now - timedelta(seconds=age / 4))} "
+        + ("WARN not stored: too many open connections" if age < 80 else "INFO stored")
+        for age in range(240, 0, -1)
+    )
+    world.log(start_job(world, seconds_ago=60, **calling(CACHE_HOST="cache")), "\n".join(lines))
+    report, chain = await diagnose(lore, world)
+    said = report["causes"][0]["summary"]
+    assert (chain[0], "too many open" in said, "no session" in said) == ("Job/report", True, True)

@@ -311,3 +311,44 @@ async def test_a_services_warning_that_never_came_again_is_over(lore, count, is_
     world.event(service, "ClusterIPNotAllocated", "Cluster IP is not allocated")["count"] = count
     report, _ = await diagnose(lore, world)
     assert ("not allocated" in report["title"]) is is_a_cause
+
+
+@pytest.mark.parametrize("alerted", ["web", "api"])
+@pytest.mark.parametrize(
+    ("first_line", "is_misfit"),
+    [
+        ("listening on 0.0.0.0:3000", True),
+        ("listening on port 8080", False),
+        ("started the pool for db:5432", False),
+        ('Started GET "/" at 2026-03-03 02:10:00', False),
+    ],
+)
+async def test_the_port_that_an_app_logs_is_compared_beside_a_sidecars(
+    lore, alerted, first_line, is_misfit
+):
+    world = World()
+    serve(world, "web", "dial tcp api:8080: connection refused", **calling(API="api:8080"))
+    pod = serve(world, "api", ports=[])
+    pod["spec"]["containers"].append({"name": "proxy", "ports": [{"containerPort": 15090}]})
+    world.log(pod, f"INFO {first_line}\n")
+    report, _ = await diagnose(lore, world, service=alerted)
+    assert ("targets port 8080, but its pods serve" in report["title"]) is is_misfit
+
+
+@pytest.mark.parametrize(
+    ("edited", "root"),
+    [(None, "Service/tax"), ("flags", "Service/tax"), ("addresses", "ConfigMap/addresses")],
+)
+async def test_an_address_that_was_there_before_the_trouble_is_not_what_is_wrong(
+    lore, edited, root
+):
+    world = World()
+    files = {"flags": {"TAXES": "on"}, "addresses": {"TAX_URL": "http://tax:8080"}}
+    mounted = [{"configMapRef": {"name": name}} for name in files]
+    serve(world, "web", "GET http://tax:8080/: no such host", envFrom=mounted)
+    for name, data in files.items():
+        written = [{"time": world.ago(1 if name == edited else 900)}]
+        world.add("ConfigMap", name, data=data)["metadata"]["managedFields"] = written
+    report, chain = await diagnose(lore, world)
+    assert (chain[0], report["verdict"]) == (root, "action_required")
+    assert ("ConfigMap/flags was edited" in report["causes"][0]["summary"]) is (edited == "flags")
