@@ -156,6 +156,7 @@ def _root_found(incident: Incident, event: events.RootFound) -> Transition:
 
 
 def _merged(incident: Incident, event: events.Merged) -> Transition:
+    """Join a parent. One that is merged already follows its parent into another."""
     if incident.status not in (Status.FIRING, Status.MERGED):
         return incident, []
     return replace(incident, status=Status.MERGED, parent_id=event.parent), [CancelWork()]

@@ -157,13 +157,13 @@ def _error_meant_instead(root: list[Signal], observation: Observation, words: st
     needed = _overlap(words, quoted) + _POINTING_WORDS
     on_chain = {(s.owner, s.text) for s in observation.chain_signals}
     errors = [s for s in observation.signals if s.kind is Kind.LOG and s.is_cause]
-    meant = [
-        s for s in errors if (s.owner, s.text) not in on_chain and _overlap(words, s) >= needed
-    ]
-    beside_it = [signal for signal in meant if signal.owner == quoted.owner]
+    others = [s for s in errors if (s.owner, s.text) not in on_chain]
+    meant = [signal for signal in others if _overlap(words, signal) >= needed]
+    beside_it = _best_fits([s for s in meant if s.owner == quoted.owner], words, limit=1)
     if beside_it:
-        changes = [signal for signal in root if signal.kind is Kind.CHANGE]
-        return changes + _best_fits(beside_it, words, limit=1)
+        # With an error that may be chronic, a change would prove the entry for any bad release.
+        is_new = beside_it[0].weight is Weight.FATAL
+        return [signal for signal in root if signal.kind is Kind.CHANGE and is_new] + beside_it
     # An account that names the root may well go on to describe its effects.
     if any(contains(words, signal.owner.name) for signal in root):
         return []

@@ -409,6 +409,23 @@ def test_the_line_before_a_fatal_one_is_told_with_it_if_it_is_about_the_same_fil
     assert len(fatal(f'LOG:  loading "/etc/pg.conf"\n{ending}')) == 1
 
 
+REDIS = "1:M 01 Jan 2026 04:04:37.760 # "
+
+
+@pytest.mark.parametrize(
+    ("log", "message"),
+    [
+        (">>> 'dir /nope'\nNo such file or directory", "dir: No such file or directory"),
+        (f"{REDIS}>>> 'apendonly yes'\n{REDIS}Invalid module setting", "apendonly: Invalid module"),
+        ('app.ini, line 4: "pool_sise = 9"\nunknown option given', "pool_sise: unknown option"),
+        ("importing 'march.csv'\nNo space left on device", "No space left on device"),
+    ],
+)
+def test_last_words_begin_with_the_name_in_the_input_that_was_echoed_before_them(log, message):
+    first, *_ = read_log(parse_records(log), Run.EXITED, T0)
+    assert first.last.message.startswith(message)
+
+
 def test_an_unready_container_that_only_warns_is_stuck_on_its_fullest_warning():
     reason = "cannot get a certificate: handshake failed: unknown authority"
     assert fatal(f"WARN request failed, retrying\nWARN {reason}\n" * 3, Run.UNREADY) == [reason]

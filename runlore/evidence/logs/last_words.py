@@ -12,7 +12,7 @@ from runlore.evidence.logs.records import LogRecord
 from runlore.evidence.model import Weight
 from runlore.evidence.rises import SUSTAINED
 from runlore.evidence.words import is_detailed, is_informative, names_a_reason
-from runlore.util.masking import mask
+from runlore.util.masking import contains, mask
 from runlore.util.redaction import redact
 
 # How far back from an exit its cause may be: shutdown hooks and retries log a few lines more.
@@ -20,9 +20,8 @@ _LAST_WORDS = 12
 # The same for an error that is stated once. A database then logs every step of its shutdown.
 _LONG_SHUTDOWN = 60
 _QUOTED = re.compile(r"\"[^\"]{3,200}\"|'[^']{3,200}'")
-# A line that is only a quotation, or that gives a line number, shows the input that was refused.
-_SHOWS_INPUT = re.compile(r"^\W*[\"'].*[\"']$|(?i:\bline) \d")
-# Only the first word in the quotes: the rest is a value, which may be a secret.
+_ONLY_A_QUOTE = re.compile(r"\W*[\"'].*[\"']")
+_LINE_NUMBER = re.compile(r"(?i)\bline \d")
 _QUOTED_NAME = re.compile(r"(?<!\w)[\"']([A-Za-z][\w./-]{1,60})")
 _MAX_ECHO_CHARS = 400
 
@@ -179,19 +178,15 @@ class Ending:
         return None
 
     def _name_the_culprit(self, last_words: Complaint) -> None:
-        """Begin plain last words with the name that the line before them quotes from the input.
+        """Begin the last words with the name that the line before them quotes from the input.
 
         Redis echoes the wrong line of its file, and then says only that it is a bad directive.
         The name goes first, since a stored signature holds only while no words follow its text.
         """
         position, last = last_words.positions[-1], last_words.last
-        before = self._records[position - 1] if position else None
-        if before is None or before.levelled or last.levelled or last_words.is_trace:
-            return
-        line = redact(before.message, _MAX_ECHO_CHARS)
-        quoted = _QUOTED_NAME.search(line)
-        if quoted and _SHOWS_INPUT.search(line) and quoted[1] not in last.message:
-            last_words.last = replace(last, message=f"{quoted[1]}: {last.message}")
+        name = _name_in_echo(self._records[position - 1]) if position else ""
+        if name and not contains(last.message, name):
+            last_words.last = replace(last, message=f"{name}: {last.message}")
 
     def _lead_in(self, last_words: list[Complaint]) -> list[Complaint]:
         """Return the line before the last words, if it tells at a lower level what they are about.
@@ -207,3 +202,11 @@ class Ending:
         if is_about_the_same and not sounds_like_progress(_QUOTED.sub("", text)):
             return [Complaint(text, record, record, [position])]
         return []
+
+
+def _name_in_echo(record: LogRecord) -> str:
+    """Return the first word of the input that a line echoes. What follows may be a secret."""
+    line = redact(record.message, _MAX_ECHO_CHARS)
+    is_echo = _ONLY_A_QUOTE.fullmatch(line) or (not record.levelled and _LINE_NUMBER.search(line))
+    quoted = _QUOTED_NAME.search(line) if is_echo else None
+    return quoted[1] if quoted else ""
