@@ -3,6 +3,7 @@
 import pytest
 
 from runlore.collectors.kubernetes import collector
+from runlore.incidents import answers
 from tests.support.services import diagnose, serve
 from tests.support.world import World
 
@@ -26,3 +27,15 @@ async def test_an_error_in_a_running_pods_log_is_not_stated_as_the_cause(lore):
 async def test_a_crash_for_a_reason_of_its_own_still_requires_action(lore):
     report = await lore.meet(World.crashing("the variable SMTP_HOST is not set"))
     assert report["verdict"] == "action_required"
+
+
+async def test_a_namespace_that_only_a_log_names_is_still_marked_as_such(lore):
+    world, bank = World.crashing("dial tcp ledger.bank.svc:8080: refused"), World(namespace="bank")
+    lore.see(world)
+    serve(bank, "ledger")
+    (bank.save(lore.state / "other") / "bank").rename(lore.snapshot / "bank")
+    await lore.send(world.alert())
+    async with lore.open() as pipeline:
+        case = await pipeline.context.database.read(answers.load_case, 1)
+    related = case.current.observation.parties
+    assert {each.is_only_logged for each in related if each.ref.namespace == "bank"} == {True}
