@@ -11,7 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from runlore.alerts.model import CRITICAL, Alert
+from runlore.alerts.model import CRITICAL, STATE_TRIGGERS, Alert
 from runlore.db import notes
 from runlore.db.schema import from_json, inbox
 
@@ -22,6 +22,7 @@ _c = inbox.c
 _IS_DUE = _c.due_at.is_(None) | (_c.due_at <= sa.bindparam("now"))
 _ANY_DUE = sa.select(_c.id).where(_IS_DUE).limit(1)
 _MOST_SEVERE = sa.select(sa.func.min(_c.priority)).where(_IS_DUE).scalar_subquery()
+_LEAST_SEVERE = sa.select(sa.func.max(_c.priority)).where(_c.due_at.is_(None))
 _WAITING = (
     sa.select(_c.id)
     .where(_IS_DUE, _c.priority == _MOST_SEVERE)
@@ -56,12 +57,22 @@ class InboxRow:
 
 
 def add(connection: sa.Connection, payloads: Sequence[Sequence[Alert]], now: datetime) -> None:
-    """Store the alerts of these payloads."""
+    """Store the alerts of these payloads.
+
+    A recovery that came before its own failure would end nothing, and be lost. So a row with one
+    takes the lowest priority of those that wait, and overtakes none of them.
+    """
     rows = [
         _columns(alerts[start : start + _ALERTS_PER_ROW], now)
         for alerts in payloads
         for start in range(0, len(alerts), _ALERTS_PER_ROW)
     ]
+    if any(_has_recovery(row["alerts"]) for row in rows):
+        lowest = connection.scalar(_LEAST_SEVERE) or CRITICAL
+        for row in rows:
+            lowest = max(lowest, row["priority"])
+            if _has_recovery(row["alerts"]):
+                row["priority"] = lowest
     if rows:
         connection.execute(inbox.insert(), rows)
 
@@ -124,6 +135,10 @@ def remove(connection: sa.Connection, number: int) -> bool:
     return bool(connection.execute(_REMOVE, {"row": number}).rowcount)
 
 
+def _has_recovery(alerts: Sequence[Alert]) -> bool:
+    return any(not alert.firing and alert.trigger in STATE_TRIGGERS for alert in alerts)
+
+
 def _may_overtake(row: InboxRow) -> bool:
     try:
         return all(alert.is_order_independent for alert in row.alerts)
@@ -137,7 +152,7 @@ def _read(connection: sa.Connection, number: int) -> InboxRow:
     return InboxRow(row.id, row.received_at, documents, row.attempts or 0)
 
 
-def _columns(alerts: Sequence[Alert], received: datetime) -> dict[str, object]:
+def _columns(alerts: Sequence[Alert], received: datetime) -> dict[str, Any]:
     priority = min(alert.priority for alert in alerts)
     return {"received_at": received, "priority": priority, "alerts": list(alerts)}
 

@@ -133,6 +133,24 @@ async def test_a_resolve_that_is_overtaken_in_the_inbox_does_not_end_the_next_fi
     assert [report["status"] for report in await lore.incidents()] == ["firing"]
 
 
+@pytest.mark.parametrize(
+    ("sent", "status"),
+    [
+        ([(True, "warning"), (False, "critical")], "resolved"),
+        ([(True, "info"), (True, "critical"), (False, "critical")], "resolved"),
+        ([(True, "warning"), (False, "critical"), (True, "critical")], "firing"),
+    ],
+)
+async def test_a_resolve_never_overtakes_its_firing_in_the_inbox(lore, sent, status):
+    async with lore.open() as pipeline:
+        for seconds, (is_firing, severity) in enumerate(sent):
+            lore.now = T0 + timedelta(seconds=seconds)
+            payload = parse("uptime", uptime(is_firing), severity=f"'{severity}'")
+            await pipeline.intake.accept(payload.alerts)
+        await pipeline.intake.drain()
+    assert [report["status"] for report in await lore.incidents()] == [status]
+
+
 def test_investigate_reads_a_saved_payload_as_its_webhook_does(lore, tmp_path):
     lore.see(World.crashing())
     (config := tmp_path / "config.yaml").write_text(json.dumps({"sources": {"custom": EXAMPLES}}))
