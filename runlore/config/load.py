@@ -23,6 +23,16 @@ from runlore.util.text import decode
 # default of 0.6, because a wrong suggestion costs nothing.
 _SUGGESTION_SIMILARITY = 0.55
 
+# The keys of the Helm chart's values.yaml, by which a values file with no `config:` is known.
+_CHART_VALUES = """
+replicaCount image imagePullSecrets nameOverride fullnameOverride env envFrom existingSecret
+persistence service serviceAccount rbac networkPolicy serviceMonitor prometheusRule vmServiceScrape
+vmRule dashboard resources podSecurityContext securityContext nodeSelector tolerations affinity
+priorityClassName podAnnotations podLabels extraVolumes extraVolumeMounts
+"""
+_CHART_KEYS = frozenset(_CHART_VALUES.split())
+_CHART_CATALOG = ("configMap", "gitSync", "mountPath")
+
 
 def load_settings(
     file: Path | None, overrides: Mapping[str, object] | None = None
@@ -72,11 +82,25 @@ def _read_tree(file: Path) -> dict[str, Any]:
     if len(data) > MIB:
         raise InputError("is larger than the limit of 1 MiB for a config file")
     tree = load_yaml(decode(data)) or {}
-    if isinstance(tree, dict) and "config" in tree:
-        tree = tree["config"] or {}
+    if isinstance(tree, dict) and ("config" in tree or _is_only_chart_values(tree)):
+        tree = tree.get("config") or {}
     if not isinstance(tree, dict):
         raise InputError("must hold a mapping of settings, such as `model: {...}`")
     return tree
+
+
+def _is_only_chart_values(tree: dict[str, Any]) -> bool:
+    """Return whether it has Helm values and no settings. Raises InputError if it mixes the two."""
+    values = [key for key in tree if key in _CHART_KEYS]
+    # Both have a `catalog`.
+    others = [key for key in tree if key not in values and key != "catalog"]
+    others += [f"catalog.{key}" for key in dig_map(tree, "catalog") if key not in _CHART_CATALOG]
+    if values and others:
+        raise InputError(
+            f"{values[0]} is a value of the Helm chart, and {others[0]} is not; in a values file, "
+            "put RunLore's settings under `config:`"
+        )
+    return bool(values)
 
 
 def _set_key(tree: dict[str, Any], path: Sequence[str], value: object) -> None:

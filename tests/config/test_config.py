@@ -6,10 +6,12 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+import yaml
 
 from runlore.config.load import load_settings
 from runlore.util.errors import InputError
 
+CHART = Path(__file__).parents[2] / "deploy/helm/runlore"
 REFERENCE_VALUES = """\
 envFrom: [{secretRef: {name: runlore-secrets}}]
 config:
@@ -37,6 +39,18 @@ def load(tmp_path):
 def test_a_helm_values_file_loads(load):
     settings, warnings = load(REFERENCE_VALUES)
     assert (settings.model.model, warnings) == ("glm-5.2", [])
+
+
+def test_a_helm_values_file_without_config_gives_the_defaults(load):
+    values = yaml.safe_load((CHART / "values.yaml").read_text())
+    del values["config"]
+    assert load(yaml.safe_dump(values)) == load("image: {repository: runlore}") == load("")
+
+
+@pytest.mark.parametrize("settings", ["model: {model: m}", "catalog: {dir: kb}", "modle: {}"])
+def test_settings_beside_a_charts_values_are_refused_and_not_ignored(load, settings):
+    with pytest.raises(InputError, match=r"image is a value of the Helm chart.* under `config:`"):
+        load(f"image: {{repository: runlore}}\n{settings}")
 
 
 @pytest.mark.parametrize("profile", ["minimal", "standard"])
