@@ -160,8 +160,10 @@ class Folder:
         return Parsed(entry, is_faulty(entry), Terms.of(entry))
 
     def _problem(self, path: str, error: InputError, text: str = "") -> Problem | None:
-        # SECURITY.md is a repository's own file, but OOM.md with a `type` is an entry.
-        is_no_entry = _NOT_ENTRIES.fullmatch(Path(path).name) and not _HAS_TYPE.search(text)
+        # SECURITY.md is a repository's own file, but OOM.md with a `type` is an entry. A `type` in
+        # a code block is only an example.
+        has_type = _HAS_TYPE.search(re.split("```|~~~", text, maxsplit=1)[0])
+        is_no_entry = _NOT_ENTRIES.fullmatch(Path(path).name) and not has_type
         return None if is_no_entry else Problem(self._name(path), str(error))
 
     def _name(self, path: str) -> str:

@@ -121,10 +121,9 @@ def test_what_would_make_an_entry_unsafe_is_an_error(header, says):
 
 
 def test_a_folder_loads_its_entries_and_names_its_broken_files(tmp_path):
-    files = dict.fromkeys(
-        ("README.md", "CONTRIBUTING.md", "SECURITY.md", "index.md", "broken.md"), "# Hi"
-    )
+    files = dict.fromkeys(("README.md", "SECURITY.md", "index.md", "broken.md"), "# Hi")
     files |= {"OOM.md": entry_text(), "huge.md": entry_text("x" * 10_000), "log.md": entry_text()}
+    files["CONTRIBUTING.md"] = f"# Writing an entry\n\n```markdown\n{entry_text()}```\n"
     files["DNS.md"] = "---\ntype: Incident\nsignature: {any: []}\n---\n"
     for name, text in files.items():
         (tmp_path / name).write_text(text)
