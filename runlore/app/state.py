@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -16,7 +16,7 @@ from runlore.config.load import state_dir
 from runlore.config.settings import Settings
 from runlore.db import transfer
 from runlore.db.database import Backend, Database
-from runlore.db.sqlite import Sqlite, check_backup
+from runlore.db.sqlite import Sqlite, check_backup, copy_database
 from runlore.util.errors import InputError
 from runlore.util.time import utc_now
 
@@ -60,7 +60,7 @@ def back_up_to_stream(settings: Settings, stream: BinaryIO) -> None:
         stream.flush()
 
 
-async def restore(settings: Settings, backup: BinaryIO) -> Path | None:
+async def restore(settings: Settings, backup: Path | BinaryIO) -> Path | None:
     """Make a backup the database, if it is whole. Return where a replaced SQLite one is now."""
     if is_daemon_running(settings):
         raise InputError("a daemon is using the database; stop it first")
@@ -78,12 +78,17 @@ async def restore(settings: Settings, backup: BinaryIO) -> Path | None:
         raise InputError(f"{folder}: the backup cannot be put there: {error.strerror}") from error
 
 
-def _receive(backup: BinaryIO, copy: Path) -> None:
+def _receive(backup: Path | BinaryIO, copy: Path) -> None:
     copy.touch(mode=0o600)
-    with copy.open("wb") as file:
-        shutil.copyfileobj(backup, file)
-        file.flush()
-        os.fsync(file.fileno())
+    if isinstance(backup, Path) and Path(f"{backup}-wal").exists():
+        # It was not closed, as after a kill, so its latest rows are in the log beside it.
+        copy_database(backup, copy.absolute())
+    else:
+        source = backup.open("rb") if isinstance(backup, Path) else nullcontext(backup)
+        with source as stream, copy.open("wb") as file:
+            shutil.copyfileobj(stream, file)
+            file.flush()
+            os.fsync(file.fileno())
     try:
         check_backup(copy)
     except InputError as error:
@@ -132,5 +137,5 @@ def _copy_of(source: Sqlite, folder: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=".runlore-backup-", dir=folder) as scratch:
         copy = Path(scratch, source.file.name).absolute()
         copy.touch(mode=0o600)
-        source.copy_into(copy)
+        copy_database(source.file, copy)
         yield copy

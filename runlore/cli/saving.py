@@ -3,7 +3,6 @@
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import BinaryIO
 
 import click
 
@@ -73,12 +72,15 @@ async def backup(options: Options, file: Path) -> None:
 
 
 @click.command()
-@click.argument("file", type=click.File("rb"))
+@click.argument(
+    "file", type=click.Path(path_type=Path, allow_dash=True, exists=True, dir_okay=False)
+)
 @command
-async def restore(options: Options, file: BinaryIO) -> None:
+async def restore(options: Options, file: Path) -> None:
     """Restore FILE over SQLite, or into an empty PostgreSQL. Use - for standard input."""
     from runlore.app import state
 
-    previous = await state.restore(options.settings(), file)
+    source = sys.stdin.buffer if file == Path("-") else file
+    previous = await state.restore(options.settings(), source)
     text = f"Restored. The database from before is {previous}" if previous else "Restored."
     options.show({"previous": str(previous) if previous else None}, lambda: text)

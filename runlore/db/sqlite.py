@@ -67,19 +67,6 @@ class Sqlite:
         """Begin a transaction, and for a write, take the lock at once."""
         connection.exec_driver_sql("BEGIN" if access is Access.READ else "BEGIN IMMEDIATE")
 
-    def copy_into(self, empty: Path) -> None:
-        """Copy one snapshot of the database into an empty file.
-
-        It includes what is still in the write-ahead log. Writers do not wait for it.
-        """
-        try:
-            with closing(sqlite3.connect(self.file, timeout=_BUSY_SECONDS)) as source:
-                source.execute("VACUUM INTO ?", [str(empty)])
-        except sqlite3.Error as error:
-            raise UnavailableError(f"{self.name} cannot be copied: {error}") from error
-        with empty.open("rb") as copy:
-            os.fsync(copy.fileno())
-
     def replace_with(self, copy: Path, keep_as: Path) -> None:
         """Move `copy` into the database's place, and the present one to `keep_as`, with its log.
 
@@ -89,6 +76,20 @@ class Sqlite:
             with suppress(FileNotFoundError):
                 Path(f"{self.file}{suffix}").rename(f"{keep_as}{suffix}")
         copy.rename(self.file)
+
+
+def copy_database(file: Path, empty: Path) -> None:
+    """Copy one snapshot of a database into an empty file.
+
+    It includes what is still in the write-ahead log. Writers do not wait for it.
+    """
+    try:
+        with closing(sqlite3.connect(file, timeout=_BUSY_SECONDS)) as source:
+            source.execute("VACUUM INTO ?", [str(empty)])
+    except sqlite3.Error as error:
+        raise UnavailableError(f"{file} cannot be copied: {error}") from error
+    with empty.open("rb") as copy:
+        os.fsync(copy.fileno())
 
 
 def check_backup(file: Path) -> None:

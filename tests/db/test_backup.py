@@ -170,6 +170,16 @@ async def test_a_restore_goes_back_and_keeps_what_it_replaced(lore, tmp_path, is
     assert "INC-3" in (await asyncio.to_thread(run, "incidents", *elsewhere)).stdout
 
 
+async def test_a_database_that_was_not_closed_is_restored_with_its_write_ahead_log(lore, tmp_path):
+    left, state = tmp_path / "left", ("--state", lore.state)
+    await lore.incidents()  # the tables are then in the file itself, which passes every check
+    async with lore.open():
+        before = await live_through_two_incidents(lore)
+        shutil.copytree(lore.state, left)  # as a kill or a volume's snapshot leaves it
+    await asyncio.to_thread(run, "restore", left / "runlore.db", *state)
+    await assert_it_goes_on_from(lore, before)
+
+
 async def test_a_backup_that_is_not_whole_replaces_nothing(lore, tmp_path):
     before, state = await live_through_two_incidents(lore), ("--state", lore.state)
     whole = (await asyncio.to_thread(run, "backup", "-", *state)).stdout_bytes
