@@ -20,6 +20,8 @@ class Part:
     text: str
     # It is marked only by a label in a line or a cell, and not by a heading or a field.
     is_labelled: bool = False
+    # It stands under a heading that is not known, and which may say "Early guesses".
+    is_doubtful: bool = False
 
 
 @dataclass(slots=True)

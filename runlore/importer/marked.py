@@ -66,9 +66,9 @@ def extract(document: Document) -> Extract:
         cause = _answer(document.having(CAUSE, POSSIBLE_CAUSES), are_steps=True)
         fix = _answer(document.having(RESOLUTION, STEPS), are_steps=True)
     else:
-        cause = _answer(document.having(CAUSE) or document.having(WHYS))
+        cause = _sure_answer(document.having(CAUSE) or document.having(WHYS))
         fixes = (part for part in document.having(RESOLUTION) if not _TASKS.search(part.text))
-        fix = _answer([replace(p, text=_OTHER_SUBSECTION.sub("", p.text)) for p in fixes])
+        fix = _sure_answer([replace(p, text=_OTHER_SUBSECTION.sub("", p.text)) for p in fixes])
     sections = {
         DECISION: copied(DECISION),
         SYMPTOM: copied(SYMPTOM),
@@ -95,12 +95,19 @@ def _is_runbook(document: Document) -> bool:
         return True
     if _REPORT.search(named) or document.key or meanings & {TIMELINE, LESSONS}:
         return False
-    is_guide = bool(meanings & {INVESTIGATE, STEPS, POSSIBLE_CAUSES})
+    # "Possible causes" are those of a kind of fault, and a "Probable cause" is one incident's.
+    causes = (words.words_of(part.heading) for part in document.having(POSSIBLE_CAUSES))
+    is_guide = bool(meanings & {INVESTIGATE, STEPS}) or any("causes" in name for name in causes)
     if _RUNBOOK.search(f"{named} {document.source}"):
         return is_guide or not (document.occurred_at and CAUSE in meanings)
     return is_guide and not (
         document.occurred_at or CAUSE in meanings or _REPORT.search(document.source)
     )
+
+
+def _sure_answer(parts: list[Part]) -> str:
+    """Return a report's answer. A doubtful section gives none, but may contradict another."""
+    return _answer(parts) and _answer([part for part in parts if not part.is_doubtful])
 
 
 def _answer(parts: list[Part], *, are_steps: bool = False) -> str:

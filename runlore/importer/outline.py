@@ -17,13 +17,15 @@ from runlore.importer.vocabulary import DISCUSSION, LESSONS, OTHER_INCIDENTS, ST
 
 # Below every `#` level: a line that stands alone, and one whose text follows its label.
 _LINE_LEVEL, _LABEL_LEVEL = 7, 8
+# The title of a `<details>` block counts as the lowest heading.
+_FOLDED_LEVEL = 6
 _LONGEST_HEADING = 200
 _LONGEST_FACT = 200
 _MOST_WORDS_IN_A_BARE_HEADING = 6
 # A badge or a few facts may stand above a document's title.
 _LINES_ABOVE_TITLE = 9
 # Whatever stands under one of these belongs to it: a "Fix" among the action items is one of them.
-_ENCLOSING = (PREVENTION, TIMELINE, LESSONS, FAILED, OTHER_INCIDENTS)
+_ENCLOSING = (PREVENTION, TIMELINE, LESSONS, FAILED, OTHER_INCIDENTS, words.THEORIES)
 _ANSWERS = (CAUSE, WHYS, RESOLUTION, STEPS, FAILED)
 
 _ATX = re.compile(r" {0,3}(#{1,6})(?:\s+|(?=[A-Z][a-z]))(\S.*)")
@@ -38,7 +40,13 @@ _LABELLED = re.compile(
 # In pasted output, these are the start of an error, which must stay whole.
 _ERROR_LABEL = re.compile(r"(?i)\W*(?:caused by|errors?|details?|text|body|notes?)\W*")
 _ONE_ROW = re.compile(r"(?m)^((?:\|[^|\n]*+){4,}+)\n\|[ :|-]+\n(\|.*)$(?!\n\|)")
-_COMMENT = re.compile(r"(?s)(?m:^[ \t]*(```|~~~).*?^[ \t]*\1)|`[^`\n]+`|(<!--.*?(?:-->|\Z))")
+# What is commented or struck out, and the title of a folded block. Code matches too, to be kept.
+_MARKUP = re.compile(
+    r"(?s)(?m:^[ \t]*(```|~~~).*?^[ \t]*\1)|`[^`\n]+`"
+    r"|(?P<hidden><!--.*?(?:-->|\Z)|(?<!~)~~(?=[^~\s])(?:(?!\n\n)[^~]){1,2000}(?<=\S)~~ ?"
+    r"|<(?P<tag>s|del|strike)>.{1,500}?</(?P=tag)> ?)"
+    r"|<summary>(?P<title>[^\n]{1,200}?)</summary>"
+)
 
 
 @dataclass(slots=True)
@@ -51,6 +59,10 @@ class _Section:
     lines: list[str] = field(default_factory=list)
     # Its label started a list item.
     is_item: bool = False
+    # What stands under it may be a guess, or about another incident.
+    casts_doubt: bool = False
+    # It stands under such a section.
+    is_doubtful: bool = False
 
 
 def read_prose(
@@ -60,7 +72,7 @@ def read_prose(
 
     `heading` and `meaning` are those of the field that held the text.
     """
-    text = _COMMENT.sub(lambda found: "" if found[2] else found[0], text)
+    text = _MARKUP.sub(_as_shown, text)
     text = text.replace("\N{NO-BREAK SPACE}", " ")  # as wikis and word processors leave
     text = "\n".join(line.rstrip() for line in text.split("\n"))
     text = _TILDE_UNDERLINE.sub(lambda m: f"{m[1]}\n---" if len(m[1]) == len(m[2]) else m[0], text)
@@ -95,6 +107,8 @@ class _Outline:
                 self._stack[-1].lines.append(piece)
             elif _UNDERLINE.fullmatch(piece):
                 self._stack[-1].lines.append("")
+            elif piece.strip() == "</details>":
+                self._close(_FOLDED_LEVEL)
             elif not (self._take_heading(piece, following) or self._take_row(piece, following)):
                 self._take_line(piece)
         for section in self._sections:
@@ -121,7 +135,7 @@ class _Outline:
         """Return whether a bold line is the text of an empty section, and not the next heading."""
         top = self._stack[-1]
         is_awaited = top.meaning in (*_ANSWERS, SYMPTOM) and top.level < _LINE_LEVEL
-        is_label = bold.endswith((":", "?")) or (top.level and _is_known(bold))
+        is_label = bold.endswith((":", "?")) or (top.level and words.is_known(bold))
         return is_awaited and not any(top.lines) and not is_label
 
     def _is_bare_heading(self, line: str) -> bool:
@@ -147,7 +161,7 @@ class _Outline:
             return False
         cells = passages.cells_of(row)
         labels, values = cells[::2], cells[1::2]
-        if len(labels) != len(values) or not all(map(_is_known, filter(None, labels))):
+        if len(labels) != len(values) or not all(map(words.is_known, filter(None, labels))):
             return False
         for label, value in zip(labels, values, strict=True):
             # A header such as `| Cause | Evidence |` names two columns.
@@ -157,7 +171,7 @@ class _Outline:
                 add_fact(self._document, label, value)
             else:
                 lines, meaning = re.split(r"<br ?/?>", value), words.section_of(label)
-                self._sections.append(_Section(_LABEL_LEVEL, _unmarked(label), meaning, lines))
+                self._add(_Section(_LABEL_LEVEL, _unmarked(label), meaning, lines))
         return True
 
     def _take_line(self, line: str) -> None:
@@ -201,8 +215,7 @@ class _Outline:
     def _open_heading(self, level: int, heading: str) -> None:
         heading = _unmarked(heading)
         is_first, self._wants_title = self._wants_title, False
-        while self._stack[-1].level >= level:
-            self._stack.pop()
+        self._close(level)
         parent = self._stack[-1]
         label, _, value = heading.partition(": ")
         meaning = words.section_of(heading)
@@ -216,10 +229,28 @@ class _Outline:
         elif _continues(parent.meaning, heading):
             parent.lines += ["", f"### {heading}", ""]
         else:
-            self._push(_Section(level, heading, meaning))
+            is_neutral = words.is_known(heading) or self._may_be_title(level, heading)
+            casts_doubt = not is_neutral or meaning == words.POSSIBLE_CAUSES
+            self._push(_Section(level, heading, meaning, casts_doubt=casts_doubt))
+
+    def _may_be_title(self, level: int, heading: str) -> bool:
+        """Return whether a heading is one such as "Post-mortem", or the title's second line."""
+        last = self._sections[-1]
+        follows_title = bool(last.level) and not last.heading
+        is_no_section = level <= last.level or templates.is_untitled(self._document.title)
+        return (follows_title and is_no_section) or templates.is_untitled(words.words_of(heading))
+
+    def _close(self, level: int) -> None:
+        """End the open sections of this level and below."""
+        while self._stack[-1].level >= level:
+            self._stack.pop()
 
     def _push(self, section: _Section) -> None:
+        self._add(section)
         self._stack.append(section)
+
+    def _add(self, section: _Section) -> None:
+        section.is_doubtful = any(above.casts_doubt for above in self._stack)
         self._sections.append(section)
 
     def _within(self) -> str | None:
@@ -233,7 +264,15 @@ class _Outline:
             add_fact(self._document, section.heading, ", ".join(values))
         elif text or section.heading:
             is_labelled = section.level == _LABEL_LEVEL
-            self._document.parts.append(Part(section.heading, section.meaning, text, is_labelled))
+            part = Part(section.heading, section.meaning, text, is_labelled, section.is_doubtful)
+            self._document.parts.append(part)
+
+
+def _as_shown(markup: re.Match[str]) -> str:
+    """Return what stands in place of a match of `_MARKUP`."""
+    if markup["title"]:
+        return f"\n\n{'#' * _FOLDED_LEVEL} {markup['title']}\n\n"
+    return "" if markup["hidden"] else markup[0]
 
 
 def _continues(parent: str | None, heading: str) -> bool:
@@ -249,14 +288,10 @@ def _continues(parent: str | None, heading: str) -> bool:
     return parent in (RESOLUTION, STEPS) and meaning in (None, RESOLUTION, STEPS)
 
 
-def _is_known(label: str) -> bool:
-    return bool(words.role_of(label) or words.section_of(label))
-
-
 def _is_statement(line: str) -> bool:
     """Return whether a line is a sentence, a list item or a labelled value, and so no heading."""
     labelled = _LABELLED.fullmatch(line)
-    has_value = labelled and labelled["value"] and _is_known(labelled["label"])
+    has_value = labelled and labelled["value"] and words.is_known(labelled["label"])
     return bool(has_value or re.search(r"^[-*+>•] |[.!。]$", line))
 
 
@@ -264,7 +299,7 @@ def _transposed(table: re.Match[str]) -> str:
     """Turn a table with one row of values so that each row has a label and its value."""
     labels, values = passages.cells_of(table[1]), passages.cells_of(table[2])
     rows = (f"| {label} | {value} |" for label, value in zip(labels, values, strict=False))
-    return "\n".join(rows) if all(map(_is_known, labels[:2])) else table[0]
+    return "\n".join(rows) if all(map(words.is_known, labels[:2])) else table[0]
 
 
 def _unmarked(heading: str) -> str:

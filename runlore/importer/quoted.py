@@ -17,7 +17,7 @@ from runlore.diagnosis.agent.schemas import load_form
 from runlore.importer import templates
 from runlore.importer.documents import Document
 from runlore.importer.marked import Extract
-from runlore.importer.vocabulary import OTHER_INCIDENTS, POSSIBLE_CAUSES
+from runlore.importer.vocabulary import OTHER_INCIDENTS, POSSIBLE_CAUSES, THEORIES
 from runlore.llm.types import Model, Reply, ToolSpec
 from runlore.util.errors import ContextOverflowError, ModelError
 from runlore.util.text import clip, plural
@@ -107,7 +107,7 @@ def _add_quotes(document: Document, extract: Extract, form: dict[str, Any]) -> N
         if not extract.sections[meaning]
     }
     # By the document's own headings, or by the model's word, these are neither cause nor fix.
-    elsewhere = document.text_of(PREVENTION, FAILED, POSSIBLE_CAUSES, OTHER_INCIDENTS)
+    elsewhere = document.text_of(PREVENTION, FAILED, POSSIBLE_CAUSES, THEORIES, OTHER_INCIDENTS)
     others = _words(" ".join([elsewhere, *found.get(FAILED, ()), *found.get(PREVENTION, ())]))
     is_cause_open = any(templates.says_unknown(part.text) for part in document.having(CAUSE))
     dropped = 0

@@ -57,6 +57,7 @@ investigated investigating investigation is it know known looking m min minutes 
 nil no none not nothing null ongoing open pending pm progress rca reproduce resolution resolved
 review root s see so far still sure t tba tbc tbd the this time timeline to todo true unclear under
 undetermined unidentified unknown unresolved utc was we wip won yes yet
+as dito ditto idem same
 unbekannt unklar offen noch inconnu inconnue en cours à déterminer desconocida desconocido pendiente
 desconhecida sconosciuta onbekend неизвестна 不明 調査中 未定 未知 待定
 """

@@ -21,7 +21,7 @@ from runlore.catalog.markdown import (
 
 # Sections that a document may have beside those of an entry. WHYS leads to the cause, and STEPS and
 # POSSIBLE_CAUSES are taken only from a runbook. An ASIDE is known to be none of the others.
-WHYS, POSSIBLE_CAUSES, STEPS = "Five whys", "Possible causes", "Steps"
+WHYS, POSSIBLE_CAUSES, THEORIES, STEPS = "Five whys", "Possible causes", "Theories", "Steps"
 TIMELINE, LESSONS, DISCUSSION = "Timeline", "Lessons", "Discussion"
 OTHER_INCIDENTS, ASIDE = "Other incidents", "Aside"
 
@@ -38,7 +38,8 @@ _SECTIONS = {
     r"|(grund|haupt|fehler)?ursachen?(analyse)?|causes? (racines?|principale|première)"
     r"|causas?( ra[ií]z| principal| radice)?|(hoofd)?oorzaak|(корневая )?причина|(根本)?原因|根因",
     WHYS: r"(five )?whys( analysis)?",
-    POSSIBLE_CAUSES: r"(common|likely|probable|possible|suspected) (root )?causes?",
+    POSSIBLE_CAUSES: r"(common|likely|probable|possible) (root )?causes?",
+    THEORIES: r"suspected (root )?causes?|theor(y|ies)|hypothes[ie]s|ruled out",
     RESOLUTION: r"resolution|fix(es)?|mitigations?|remediation|solution|recovery|work ?arounds?"
     r"|(corrective )?(actions?|steps?) taken|(fixed|resolved|mitigated) by|close notes"
     r"|(how|what)( did| to)? (fix|resolve|mitigate|solve|recover)(e?d)?"
@@ -65,7 +66,8 @@ _SECTIONS = {
     DISCUSSION: r"(work )?(comments?|notes?|updates|discussion)( body)?",
     OTHER_INCIDENTS: r"(related|previous|similar|past)( incidents| outages| issues)?|recurrence",
     ASIDE: r"contribut\w+ \w+( analysis)?|triggers?|background|context|detection|response|lead ?up"
-    r"|what went wrong|appendix|references|supporting \w+",
+    r"|what went wrong|appendix|references|supporting \w+"
+    r"|(detailed )?analysis|(key )?findings|conclusions?|information",
 }
 _WHEN = r"(at|on|date|time|timestamp|ts|datetime|date time|utc)"
 _ROLES = {
@@ -142,6 +144,11 @@ def section_of(label: str) -> str | None:
     if first == RESOLUTION and set(others) - {RESOLUTION}:
         return ASIDE
     return PREVENTION if first is None and PREVENTION in others else first
+
+
+def is_known(label: str) -> bool:
+    """Return whether a label, a column or a key has a meaning here."""
+    return bool(role_of(label) or section_of(label))
 
 
 def _section_named(words: str) -> str | None:

@@ -82,6 +82,33 @@ def test_only_what_the_structure_marks_is_the_cause_or_the_fix(imports):
     assert "opensesame" not in entries["confluence.md"].body
 
 
+@pytest.mark.parametrize(
+    ("text", "cause", "fix"),
+    [
+        ("## Early guesses\n### Root cause\nA slow broker.\n### Fix\nNew disks.", "", []),
+        ("## Red herrings\n- Cause: a slow broker\n- Fix: new disks", "", []),
+        ("## Possible causes\nFix: new disks\n## Timeline\n14:02 paged", "", []),
+        ("Suspected cause: a slow broker\n\n## Investigation\nRead the logs.", "", []),
+        ("Probable cause: a slow broker\n\nFix: new disks", "", ["new disks"]),
+        ("## Cause\nA slow broker.\n## A week later\n### Cause\nA bad switch.", "", []),
+        ("## Analysis\n### Cause\nA bad switch.", "A bad switch.", []),
+        ("# Billing lag\n## Cause\nA bad switch.", "A bad switch.", []),
+        ("## Cause\n~~A slow broker.~~ A bad switch.", "A bad switch.", []),
+        ("h2. Cause\n-A slow broker.- A bad switch.", "A bad switch.", []),
+        ("## Fix\n- <s>New disks</s>\n- Ran `a ~~b~~`", "", ["Ran `a ~~b~~`"]),
+        (
+            "## Fix\n<details><summary>Dead ends</summary>\n\nDisks.\n</details>\n\nNew switch.",
+            "",
+            ["New switch."],
+        ),
+        ("Cause: same as above\n\nFix: ditto", "", []),
+    ],
+)
+def test_what_the_author_has_set_aside_is_no_cause_or_fix(imports, text, cause, fix):
+    entry = imports.one(imports.file("a.md", f"# Kafka\n\n{text}\n"))
+    assert (entry.cause, steps(entry)) == (cause, fix)
+
+
 def test_an_entry_quotes_its_whole_document_in_order(imports):
     with_secrets = ("emoji.md", "confluence.md")
     paths = [*FILLED.iterdir(), *SHAPES.glob("*.md"), *SHAPES.glob("*.txt")]

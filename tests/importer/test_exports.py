@@ -159,3 +159,15 @@ def test_every_field_of_a_record_is_kept(imports):
     assert (entry.title, entry.cause) == ("Cart is down", "Pool spent\nA leak in retries")
     for kept in ("Ask storage", "shop", "Captain", "Graph", "Flat since", "dba", "Seen before"):
         assert kept in entry.body
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "Summary,Issue id,Cause,Resolution\nNo mail,10001,Disk full,Known Error\n"),
+        ("a.json", '[{"title": "No mail", "cause": "Disk full", "resolution": {"name": "Kept"}}]'),
+    ],
+)
+def test_jiras_own_resolution_field_is_no_fix_whatever_its_value(imports, name, text):
+    entry = imports.one(imports.file(name, text))
+    assert (entry.cause, steps(entry)) == ("Disk full", [])

@@ -10,7 +10,8 @@ from typing import Any
 
 from runlore.importer.documents import Document, Skip
 from runlore.importer.readers import limits, slack
-from runlore.importer.readers.records import Fields, is_known, read_record, tells_what_happened
+from runlore.importer.readers.records import Fields, read_record, tells_what_happened
+from runlore.importer.vocabulary import is_known
 from runlore.util.errors import InputError
 from runlore.util.parsing import dig, dig_map, load_json, load_yaml_documents
 

@@ -20,6 +20,8 @@ _WIKI = (
     (r"\{(?:panel|quote|color)(?::[^}\n]{0,200})?\}", ""),
     (r"\{\{([^\n]{1,500}?)\}\}", r"`\1`"),
     (r"(?<![\w*])\*(?=\w)([^*\n]{1,200})(?<=\S)\*(?![\w*])", r"**\1**"),
+    # Struck out. Only words that start a sentence count, since commands are full of dashes.
+    (r"(?<!\S)-((?=A |[A-Z][a-z]+ )[^\n]{1,500}?[\w.])-(?!\S)", r"~~\1~~"),
     (r"\[([^|\]\n]{1,200})\|(https?://[^\]\s]{1,2000})\]", r"[\1](\2)"),
     (r"\[~(?:accountid:)?([^\]\n]{1,100})\]", r"\1"),
     (r"(?m)^\|\|.*", lambda m: f"{m[0].replace('||', '|')}\n|{'---|' * (m[0].count('||') - 1)}"),

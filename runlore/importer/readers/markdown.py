@@ -6,7 +6,7 @@ from runlore.importer import vocabulary as words
 from runlore.importer.documents import Document, redacted
 from runlore.importer.outline import read_prose
 from runlore.importer.readers.jira import from_wiki
-from runlore.importer.readers.records import add_fields, is_known
+from runlore.importer.readers.records import add_fields
 from runlore.util.errors import InputError
 from runlore.util.parsing import load_yaml
 
@@ -25,7 +25,9 @@ def read_document(source: str, text: str) -> Document:
     if isinstance(meta, dict):
         if "fingerprint" in meta or isinstance(meta.get("signature"), dict):
             raise InputError("is an entry already; copy it into the catalog")
-        add_fields(document, [(str(k), value) for k, value in meta.items() if is_known(str(k))])
+        add_fields(
+            document, [(str(k), value) for k, value in meta.items() if words.is_known(str(k))]
+        )
         document.text, text = f"{fenced(redacted(header.strip()))}\n\n", body
     text = redacted(from_wiki(text))
     document.text += text

@@ -18,7 +18,8 @@ Fields = Sequence[tuple[str, Any]]
 # A value with fewer words than this may be a name or a time, and with more it is prose.
 _FEWEST_PROSE_WORDS = 8
 _NAMING_KEYS = ("displayName", "name", "value", "summary", "title", "text", "label")
-# A tracker's "Resolution" says how a ticket was closed, and not what fixed the fault.
+# A tracker's "Resolution" says how a ticket was closed, and not what fixed the fault. In Jira's
+# own exports it is always a choice from a list. Elsewhere it is known only by its words.
 _CLOSURE = re.compile(r"(?i)works as \w+|not a bug|can.?t reproduce")
 # What a tracker keeps about a ticket, and no author wrote.
 _BOOKKEEPING = re.compile(
@@ -42,11 +43,6 @@ def read_record(source: str, place: str, fields: Fields) -> Document:
     return document
 
 
-def is_known(name: str) -> bool:
-    """Return whether a column or a key has a meaning here."""
-    return bool(words.role_of(name) or words.section_of(name))
-
-
 def tells_what_happened(name: str) -> bool:
     """Return whether a column is a title or a section, not only a short fact."""
     return words.role_of(name) == words.TITLE or bool(words.section_of(name))
@@ -55,6 +51,7 @@ def tells_what_happened(name: str) -> bool:
 def add_fields(document: Document, fields: Fields) -> list[str]:
     """Add named values to a document as facts and sections. Return each as redacted Markdown."""
     is_jira = any(re.match(r"(?i)issue ?(?:key|type)", name) for name, _ in fields)
+    is_jira_csv = any(name.lower() == "issue id" for name, _ in fields)
     written = []
     for name, value in _flattened(fields):
         heading, meaning = _heading_of(name), words.section_of(name)
@@ -72,7 +69,9 @@ def add_fields(document: Document, fields: Fields) -> list[str]:
             )
             listed = "\n".join("- " + text.replace("\n", "\n  ") for text in texts)
             text = listed if is_list else from_wiki(texts[0], surely=is_jira)
-            _add_field(document, name, text, ", ".join(texts))
+            is_a_choice = is_jira_csv or bool(dig(value, "name"))
+            if not (is_a_choice and name.lower() == "resolution" and _is_brief(text)):
+                _add_field(document, name, text, ", ".join(texts))
             written.append(labelled(heading, text))
     return written
 
@@ -92,7 +91,7 @@ def _flattened(fields: Fields) -> Iterator[tuple[str, Any]]:
             yield name, value
         else:
             # In `times: {start, end}` the keys speak for themselves, and in `owner: {title}` not.
-            is_bare = not is_known(name) or words.role_of(name) in (*words.TIMES, words.CLOCK)
+            is_bare = not words.is_known(name) or words.role_of(name) in (*words.TIMES, words.CLOCK)
             yield from _flattened(
                 [(str(k) if is_bare else f"{name} {k}", v) for k, v in value.items()]
             )
@@ -115,11 +114,15 @@ def _heading_of(name: str) -> str:
 
 def _add_field(document: Document, name: str, text: str, fact: str) -> None:
     role, meaning = words.role_of(name), words.section_of(name)
-    is_brief = len(fact.split()) < _FEWEST_PROSE_WORDS
+    is_brief = _is_brief(fact)
     if role and (is_brief or not meaning):  # "Resolved by" may hold a person or the fix
         add_fact(document, name, fact)
     elif (meaning or not is_brief) and not _CLOSURE.fullmatch(fact):
         read_prose(document, text, _heading_of(name), meaning)
+
+
+def _is_brief(text: str) -> bool:
+    return len(text.split()) < _FEWEST_PROSE_WORDS
 
 
 def _is_headline(name: str, value: Any) -> bool:

@@ -8,7 +8,8 @@ from itertools import islice
 
 from runlore.importer.documents import Document, Skip
 from runlore.importer.readers import limits
-from runlore.importer.readers.records import is_known, read_record, tells_what_happened
+from runlore.importer.readers.records import read_record, tells_what_happened
+from runlore.importer.vocabulary import is_known
 from runlore.util.errors import InputError, TooLargeError
 
 _DELIMITERS = "\t|;,"
