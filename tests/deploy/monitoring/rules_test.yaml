@@ -296,7 +296,7 @@ tests:
             exp_annotations:
               summary: Work in RunLore's inbox queue keeps failing, and is set aside.
               description: >-
-                Those alerts may have no verdict. Search its log for "exception", which gives the
+                Those alerts may have no verdict. Search its log for "set aside", which gives the
                 error. The work is kept, and tried again every 10 minutes.
 
   - name: One task fails every minute, and another once

@@ -92,7 +92,7 @@ groups:
         annotations:
           summary: Work in RunLore's {{ $labels.queue }} queue keeps failing, and is set aside.
           description: >-
-            Those alerts may have no verdict. Search its log for "exception", which gives the error.
+            Those alerts may have no verdict. Search its log for "set aside", which gives the error.
             The work is kept, and tried again every 10 minutes.
 
       - alert: RunLoreTaskFailing
