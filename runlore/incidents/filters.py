@@ -15,12 +15,11 @@ from runlore.alerts.model import (
     Alert,
 )
 from runlore.config.triggers import AlertFilter, IncidentTriggers, Triggers
+from runlore.kube.kinds import MANAGERS
 
 HEARTBEAT = "Watchdog"
 # These fire for ever by design.
 _NEVER_INCIDENTS = (HEARTBEAT, "InfoInhibitor")
-# A failed deployment stays failed, whereas a failed fetch of a source often clears by itself.
-_DEPLOYING_KINDS = ("Kustomization", "HelmRelease", "Application")
 
 
 def accepts(triggers: IncidentTriggers, alert: Alert) -> bool:
@@ -37,7 +36,8 @@ def debounce(triggers: Triggers, alert: Alert) -> timedelta:
     """Return how long an alert's incident waits, in case the alert clears by itself."""
     if alert.priority == CRITICAL or alert.route == WATCH:  # a watch has waited already
         return timedelta()
-    if alert.trigger in (FLUX, ARGOCD) and alert.labels.get("kind") in _DEPLOYING_KINDS:
+    # A failed deployment stays failed, whereas a failed fetch of a source often clears by itself.
+    if alert.trigger in (FLUX, ARGOCD) and alert.labels.get("kind") in MANAGERS:
         return triggers.gitops_failures.debounce or timedelta()
     return triggers.incidents.debounce
 

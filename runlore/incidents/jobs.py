@@ -96,7 +96,6 @@ class Job:
     id: int
     incident_id: int
     kind: JobKind
-    priority: int
     attempts: int
     claim: str
     # As it is stored, so that evidence which cannot be read fails this job and no other.
@@ -168,7 +167,7 @@ class JobQueue(Queue[Job]):
         values = {"job": number, "claim": secrets.token_hex(8), "claimed_until": until}
         row = connection.execute(_CLAIM, values).one()
         kind = JobKind(row.kind)
-        claimed = (row.priority, row.attempts, row.claim, row.observation, row.due_at)
+        claimed = (row.attempts, row.claim, row.observation, row.due_at)
         return Job(row.id, row.incident_id, kind, *claimed)
 
     def renew(self, connection: sa.Connection, item: Job, until: datetime) -> None:

@@ -50,10 +50,11 @@ class KubernetesLocator:
         self._rules = rules
         self._cluster_name = cluster_name
         self._hints = HintChecker(cluster)
-        self._reading: asyncio.Task[dict[str, list[Ref]]] | None = None
+        self._names = Shared(seconds=0)
         self._namespaces = Shared(_LIST_SECONDS)
 
     async def close(self) -> None:
+        await self._names.close()
         await self._namespaces.close()
         await self._hints.close()
 
@@ -118,9 +119,7 @@ class KubernetesLocator:
 
     async def named_in(self, sentence: str) -> Ref | None:
         """Return None if the name is in several namespaces, and the sentence does not say which."""
-        if self._reading is None or self._reading.done():
-            self._reading = asyncio.create_task(self._everything())
-        known, sentence = await asyncio.shield(self._reading), sentence.lower()
+        known, sentence = await self._names.get("all", self._everything), sentence.lower()
         pairs = re.findall(rf"(?<![\w/:.-])({_NAME})/({_NAME})(?![\w/])", sentence)
         namespaces = {ref.namespace for refs in known.values() for ref in refs}
         for namespace, name in pairs:

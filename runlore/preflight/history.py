@@ -5,7 +5,7 @@ on a Friday" is then two ANDs, however long the history is.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from runlore.catalog.rules import Aspect, Rule, Term, terms_of
 from runlore.preflight.model import DeployRecord
@@ -14,13 +14,11 @@ from runlore.preflight.model import DeployRecord
 class ChangeHistory:
     """Changes whose outcome is known, oldest first."""
 
-    def __init__(self, records: Iterable[DeployRecord] = ()) -> None:
+    def __init__(self) -> None:
         self.records: list[DeployRecord] = []
         self.everything = self.failed = 0
         self.by_term: dict[Term, int] = defaultdict(int)
         self._by_hour = [0] * 24
-        for record in records:
-            self.add(record)
 
     def add(self, record: DeployRecord) -> None:
         """Append a change, which must be the newest."""

@@ -15,7 +15,6 @@ from runlore.catalog.entry import Entry, identity_of
 from runlore.catalog.search import tokenize
 from runlore.catalog.validation import MAX_TITLE_BYTES
 from runlore.catalog.writing import set_keys
-from runlore.evidence.model import Observation
 from runlore.kube.operations import split_step
 from runlore.proposals.drafts import decision_of, grounds_of
 from runlore.proposals.lessons import Lesson
@@ -79,7 +78,7 @@ def says(text: str, words: str) -> bool:
     return _sentences(words) <= _sentences(text)
 
 
-def add_signature(text: str, derivation: Derivation, observation: Observation) -> str:
+def add_signature(text: str, derivation: Derivation) -> str:
     """Give an entry the derived signature, and quote the evidence for it."""
     entry = format.parse_entry("entry.md", text)
     if derivation.signature is None:
@@ -91,7 +90,7 @@ def add_signature(text: str, derivation: Derivation, observation: Observation) -
         resource = derivation.resource if keys else entry.resource
         keys["fingerprint"] = identity_of(resource, derivation.signature)
     text = set_keys(text, keys | {"signature": writing.signature_data(derivation.signature)})
-    grounds = grounds_of(derivation, observation)
+    grounds = grounds_of(derivation)
     return (
         writing.set_section(text, markdown.INVESTIGATE, grounds, append=True) if grounds else text
     )

@@ -85,7 +85,7 @@ def write_draft(
     sections = {
         markdown.DECISION: decision_of(lesson),
         markdown.SYMPTOM: _symptom(observation),
-        markdown.INVESTIGATE: grounds_of(derivation, observation),
+        markdown.INVESTIGATE: grounds_of(derivation),
         markdown.CAUSE: markdown.escape(lesson.cause),
         markdown.RESOLUTION: "\n".join(map(writing.step_line, steps)) or format.NO_FIX,
         markdown.FAILED: writing.bullets(lesson.failed),
@@ -108,7 +108,7 @@ def decision_of(lesson: Lesson) -> str:
     return f"Follow the first step under Resolution, which {state}. From {origin}."
 
 
-def grounds_of(derivation: Derivation, observation: Observation) -> str:
+def grounds_of(derivation: Derivation) -> str:
     """Return each condition beside the words that it came from, for the reviewer to judge."""
     conditions: dict[Signal, list[Condition]] = {}
     for condition, signal in derivation.grounds:

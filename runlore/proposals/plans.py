@@ -150,7 +150,7 @@ def revise(plan: Plan, text: str | None, now: datetime, *, corrects: bool) -> st
     # Only a merged entry gains a signature. If a draft has lost its own, a reviewer removed it.
     is_unsigned = entry.signature is None and plan.existing and not plan.existing.signature
     if is_unsigned or (plan.re_signs and entry.signature != plan.derivation.signature):
-        text = amendments.add_signature(text, plan.derivation, plan.observation)
+        text = amendments.add_signature(text, plan.derivation)
     return text
 
 

@@ -46,12 +46,12 @@ def load_json(text: str, *, max_depth: int = MAX_DEPTH) -> Any:
     raise _too_deep(max_depth)
 
 
-def load_yaml_documents(text: str, *, max_depth: int = MAX_DEPTH) -> list[Any]:
+def load_yaml_documents(text: str) -> list[Any]:
     """Parse a YAML stream into its documents that are not empty. Raises InputError."""
     try:
         # An alias needs a `*`, and each level of nesting one of the other characters.
-        if "*" in text or sum(map(text.count, "[{-:?")) > max_depth:
-            _check_shape(yaml.parse(text, Loader=_Loader), max_depth)
+        if "*" in text or sum(map(text.count, "[{-:?")) > MAX_DEPTH:
+            _check_shape(yaml.parse(text, Loader=_Loader))
         return [doc for doc in yaml.load_all(text, Loader=_Loader) if doc is not None]
     except yaml.MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -61,9 +61,9 @@ def load_yaml_documents(text: str, *, max_depth: int = MAX_DEPTH) -> list[Any]:
         raise InputError(f"not valid YAML: {' '.join(str(error).split())}") from error
 
 
-def load_yaml(text: str, *, max_depth: int = MAX_DEPTH) -> Any:
+def load_yaml(text: str) -> Any:
     """Parse one YAML document, or return None if it is empty. Raises InputError."""
-    documents = load_yaml_documents(text, max_depth=max_depth)
+    documents = load_yaml_documents(text)
     if len(documents) > 1:
         raise InputError(f"holds {len(documents)} YAML documents; keep one")
     return documents[0] if documents else None
@@ -108,7 +108,7 @@ def dig_list(data: Any, *path: str) -> list[dict[str, Any]]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def _check_shape(events: Iterator[yaml.Event], max_depth: int) -> None:
+def _check_shape(events: Iterator[yaml.Event]) -> None:
     """Measure depth and alias expansion on the event stream, before anything is built."""
     sizes: dict[str | None, int] = {}
     open_nodes: list[tuple[str | None, int]] = []
@@ -125,8 +125,8 @@ def _check_shape(events: Iterator[yaml.Event], max_depth: int) -> None:
         elif isinstance(event, yaml.CollectionStartEvent):
             open_nodes.append((event.anchor, nodes))
             nodes += 1
-            if len(open_nodes) > max_depth:
-                raise _too_deep(max_depth)
+            if len(open_nodes) > MAX_DEPTH:
+                raise _too_deep(MAX_DEPTH)
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, start = open_nodes.pop()
             sizes[anchor] = nodes - start

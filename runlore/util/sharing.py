@@ -1,4 +1,4 @@
-"""Shares one lookup among all the incidents of a storm that ask the same thing."""
+"""Shares one lookup among all who ask the same thing at once, as the incidents of a storm do."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Hashable
@@ -19,7 +19,7 @@ class Shared:
         if key not in self._lookups:
             self._lookups[key] = asyncio.create_task(lookup())
             self._lookups[key].add_done_callback(lambda task: self._expire(key, task))
-        # One incident that stops waiting must not end the lookup for the others.
+        # One caller that stops waiting must not end the lookup for the others.
         task = self._lookups[key]
         await asyncio.wait([task])
         found: T = task.result()

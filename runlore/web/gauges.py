@@ -6,10 +6,12 @@ for itself is in `runtime/metrics.py`.
 """
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from functools import partial
+from typing import TypeVar
 
 import structlog
 from prometheus_client.core import GaugeMetricFamily as Family
@@ -19,6 +21,7 @@ from runlore.feedback.trust import FAILED, HELPED, Outcome
 from runlore.feedback.votes import DOWN, UP
 from runlore.preflight.replay import Score
 from runlore.util.errors import UnavailableError
+from runlore.util.sharing import Shared
 from runlore.web.queues import QueueHealth, read_health
 from runlore.web.services import Services
 
@@ -50,14 +53,18 @@ class Gauges:
         context = services.context
         self._clock = context.clock
         self._destinations = services.destinations
-        self._queues = _SharedRead(lambda: context.database.read(read_health))
-        self._ledger = _SharedRead(LedgerStats(context, services.memory.histories).figures)
-        self._preflight = _SharedRead(services.preflight.score)
+        self._read_queues = partial(context.database.read, read_health)
+        self._read_ledger = LedgerStats(context, services.memory.histories).figures
+        self._read_score = services.preflight.score
+        # Concurrent scrapes share each read. If it outlasts a scrape, the next one joins it.
+        self._reads = Shared(seconds=0)
 
     async def read(self) -> GaugeReadings:
         """Return every gauge that can be read in time."""
         queues, ledger, score = await asyncio.gather(
-            self._queues.result(), self._ledger.result(), self._preflight.result()
+            self._in_time(self._read_queues),
+            self._in_time(self._read_ledger),
+            self._in_time(self._read_score),
         )
         database_up = 0 if queues is None else 1
         families = [_gauge("database_up", "Whether the database answers.", database_up)]
@@ -72,9 +79,14 @@ class Gauges:
 
     async def close(self) -> None:
         """Cancel the reads that are still running."""
-        self._queues.cancel()
-        self._ledger.cancel()
-        self._preflight.cancel()
+        await self._reads.close()
+
+    async def _in_time(self, read: Callable[[], Awaitable[T]]) -> T | None:
+        """Return what was read, or None if the read failed or is not done in time."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                return await self._reads.get(read, partial(_read_or_log, read))
+        return None
 
     def _queue_gauges(self, queues: QueueHealth) -> Iterator[Family]:
         now = self._clock()
@@ -97,32 +109,14 @@ class Gauges:
         yield _gauge("watchdog_timestamp_seconds", "The last Watchdog, or 0.", queues.heartbeat)
 
 
-class _SharedRead(Generic[T]):
-    """One read that concurrent scrapes share. If it outlasts a scrape, the next one joins it."""
-
-    def __init__(self, read: Callable[[], Coroutine[Any, Any, T]]) -> None:
-        self._read = read
-        self._task: asyncio.Task[T | None] | None = None
-
-    async def result(self) -> T | None:
-        """Return what was read, or None if the read failed or is not done in time."""
-        if self._task is None or self._task.done():
-            self._task = asyncio.create_task(self._read_or_log())
-        done, _ = await asyncio.wait([self._task], timeout=_TIMEOUT_SECONDS)
-        return done.pop().result() if done else None
-
-    def cancel(self) -> None:
-        if self._task:
-            self._task.cancel()
-
-    async def _read_or_log(self) -> T | None:
-        try:
-            return await self._read()
-        except UnavailableError as error:
-            log.warning("metrics could not be read from the database", reason=str(error))
-        except Exception:  # the task's outer edge: the other metrics must still be served
-            log.exception("metrics could not be computed")
-        return None
+async def _read_or_log(read: Callable[[], Awaitable[T]]) -> T | None:
+    try:
+        return await read()
+    except UnavailableError as error:
+        log.warning("metrics could not be read from the database", reason=str(error))
+    except Exception:  # the task's outer edge: the other metrics must still be served
+        log.exception("metrics could not be computed")
+    return None
 
 
 def _ledger_gauges(totals: Totals, withheld: int) -> Iterator[Family]:
