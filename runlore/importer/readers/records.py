@@ -69,8 +69,9 @@ def add_fields(document: Document, fields: Fields) -> list[str]:
             )
             listed = "\n".join("- " + text.replace("\n", "\n  ") for text in texts)
             text = listed if is_list else from_wiki(texts[0], surely=is_jira)
-            is_a_choice = is_jira_csv or bool(dig(value, "name"))
-            if not (is_a_choice and name.lower() == "resolution" and _is_brief(text)):
+            is_jiras_own = is_jira_csv or bool(dig(value, "name"))
+            is_closure = is_jiras_own and name.lower() == "resolution" and _is_brief(text)
+            if not is_closure:
                 _add_field(document, name, text, ", ".join(texts))
             written.append(labelled(heading, text))
     return written
