@@ -47,7 +47,12 @@ def test_a_healthy_namespace_is_called_so_and_one_that_cannot_be_read_is_not(sca
 
 @pytest.mark.parametrize(
     ("kind", "minutes", "is_listed"),
-    [("SysctlChanged", 9000, False), ("KernelDeadlock", 30, True), ("DiskPressure", 9000, True)],
+    [
+        ("SysctlChanged", 9000, False),
+        ("FrequentKubeletRestart", 30, True),
+        ("KernelDeadlock", 9000, True),
+        ("DiskPressure", 9000, True),
+    ],
 )
 def test_a_node_is_not_listed_for_what_it_has_long_lived_with(scan, kind, minutes, is_listed):
     world = complete(World())

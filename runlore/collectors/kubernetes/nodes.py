@@ -20,6 +20,8 @@ _MAX_NODES = 10
 _MAX_NAMESPACES_NAMED = 8
 # No rule waits this long before it fires.
 _CHRONIC = timedelta(days=1)
+# Kubernetes' own conditions, and those that node-problem-detector calls permanent problems.
+_NEVER_CHRONIC = ("Ready", "NetworkUnavailable", "KernelDeadlock", "ReadonlyFilesystem")
 _FOLLOW_A_DEAD_NODE = (FaultType.SCHEDULING, FaultType.VOLUME_ATTACH, FaultType.NETWORK_NOT_READY)
 
 # Conditions that are true when all is well, besides Ready. Node problem detectors add the opposite.
@@ -46,10 +48,10 @@ def failing_conditions(node: Object) -> list[Object]:
 def is_chronic(state: ClusterState, condition: Object) -> bool:
     """Return whether a problem detector's condition was already so long before the alert.
 
-    Some only describe a node, as GKE's `SysctlChanged` does. The kubelet's own always matter.
+    Some only describe a node, as GKE's `SysctlChanged` does. Pressure always matters.
     """
     kind, since = dig_text(condition, "type"), objects.time_at(condition, "lastTransitionTime")
-    if since is None or kind in ("Ready", "NetworkUnavailable") or kind.endswith("Pressure"):
+    if since is None or kind in _NEVER_CHRONIC or kind.endswith("Pressure"):
         return False
     return since < min(state.builder.target.started_at, state.builder.now) - _CHRONIC
 
