@@ -1,6 +1,7 @@
 """Finds where something has become more frequent in a sequence, such as a log or a set of traces.
 
-The things that are counted are *marks*, given as their positions in the sequence.
+The things that are counted are *marks*, given as their positions in the sequence. If lines 3, 90,
+92, 95 and 99 of a hundred are errors, those are the marks, and they rise from the one at index 1.
 """
 
 import math
@@ -17,15 +18,16 @@ _GROWTH = 4
 _GAPS_UNTIL_OVER = 6
 
 
-def start_of_rise(marks: Sequence[int], total: int, least: float = _SIGNIFICANT) -> int | None:
+def start_of_rise(marks: Sequence[int], total: int, min_ratio: float = _SIGNIFICANT) -> int | None:
     """Return the index of the mark from which marks are more frequent, if they still are.
 
     It takes the split into a before and an after that is the most likely, against there being one
-    rate throughout. `least` is the log-likelihood ratio that this split must reach.
+    rate throughout. `min_ratio` is the log-likelihood ratio that this split must reach.
     """
     steady = _log_likelihood(len(marks), total)
-    best, best_ratio = None, least
+    best, best_ratio = None, min_ratio
     for index, position in enumerate(marks[: len(marks) - SUSTAINED + 1]):
+        # `index` of the first `position` items are marks, and `later` of the `remaining` ones.
         later, remaining = len(marks) - index, total - position
         if position and later / remaining > _GROWTH * index / position:
             ratio = _log_likelihood(index, position) + _log_likelihood(later, remaining) - steady
@@ -35,18 +37,19 @@ def start_of_rise(marks: Sequence[int], total: int, least: float = _SIGNIFICANT)
 
 
 def start_of_trouble(marks: Sequence[int], total: int) -> int | None:
-    """Do what `start_of_rise` does, and also find a trouble that has come back after a calm.
+    """Like `start_of_rise`, but also find marks that have come back after a calm stretch.
 
-    Its earlier bout would make it look usual, so the past then begins with the longest calm.
+    An earlier outage in the same log would make this one look usual. So if there is no rise
+    overall, it looks again without all that came before the longest gap between two marks.
     """
     start = start_of_rise(marks, total)
     if start is not None or len(marks) <= SUSTAINED:
         return start
     resumed = max(range(1, len(marks)), key=lambda index: marks[index] - marks[index - 1])
-    calm = marks[resumed - 1] + 1
-    later = [mark - calm for mark in marks[resumed:]]
-    # The longest of many gaps is long by chance too.
-    start = start_of_rise(later, total - calm, _SIGNIFICANT + math.log(len(marks)))
+    calm_start = marks[resumed - 1] + 1
+    later = [mark - calm_start for mark in marks[resumed:]]
+    # The longest of many gaps is long even by chance, so the bar rises with their number.
+    start = start_of_rise(later, total - calm_start, _SIGNIFICANT + math.log(len(marks)))
     return None if start is None else resumed + start
 
 
@@ -59,4 +62,5 @@ def goes_on(marks: Sequence[int], total: int) -> bool:
 
 
 def _log_likelihood(marked: int, total: int) -> float:
+    """Return the log-likelihood of so many marks among `total` items, at their own rate."""
     return sum(part * math.log(part / total) for part in (marked, total - marked) if part)

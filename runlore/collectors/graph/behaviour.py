@@ -10,7 +10,7 @@ from runlore.collectors.graph.graph import Graph, Workload
 from runlore.collectors.kubernetes.state import ContainerLog
 from runlore.evidence.chain import Finding, FindingType
 from runlore.evidence.logs.comparison import LogChange, NewLines, compare_with_past
-from runlore.evidence.logs.lines import Level
+from runlore.evidence.logs.levels import Level
 from runlore.kube import objects
 from runlore.kube.cluster import Object
 from runlore.kube.refs import Ref

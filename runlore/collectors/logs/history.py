@@ -17,7 +17,7 @@ from runlore.collectors.logs.store import Store
 from runlore.collectors.querying import pod_pattern
 from runlore.evidence.builder import EvidenceBuilder, Place, RawSignal
 from runlore.evidence.logs.classify import Run, read_log
-from runlore.evidence.logs.lines import Level
+from runlore.evidence.logs.levels import Level
 from runlore.evidence.logs.records import LogRecord, parse_records
 from runlore.evidence.model import Kind, Origin, RelatedObject, Scope, Target, Weight
 from runlore.kube.refs import Ref

@@ -14,7 +14,7 @@ from runlore.collectors.logs.search import LIMIT, Search, SearchResult
 from runlore.collectors.logs.store import Store
 from runlore.collectors.namespaces import Namespaces
 from runlore.collectors.querying import Arguments, minutes_argument, text_argument
-from runlore.evidence.logs.lines import Level
+from runlore.evidence.logs.levels import Level
 from runlore.evidence.model import RelatedObject, Relation, Scope
 from runlore.kube.refs import Ref
 from runlore.llm.types import Reading, Tool

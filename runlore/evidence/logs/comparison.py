@@ -1,7 +1,8 @@
 """Compares the end of a log with its own past, to find what is new and still going on.
 
 It needs no word list and no known onset. Failed requests, slow requests and each kind of line are
-all treated alike: as marks among the log's lines, whose share has risen at some point.
+all treated alike. Their positions in the log are the *marks* in which `rises` looks for the point
+where they became more frequent.
 """
 
 from collections import defaultdict
@@ -11,24 +12,27 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 from statistics import median
 
-from runlore.evidence.logs.lines import Level
+from runlore.evidence.logs.levels import Level
 from runlore.evidence.logs.records import LogRecord
 from runlore.evidence.logs.requests import Request, request_in
 from runlore.evidence.rises import SUSTAINED, goes_on, start_of_rise, start_of_trouble
 
 # With no healthy past to compare with, this share of failures is abnormal by itself.
 _ALWAYS_FAILING = 0.15
-_NOTHING_ELSE = 0.7
-# A failure may come with an ordinary line of its own, such as a header.
+# One error fills a log if it is this share of the lines.
+_FILLS_THE_LOG = 0.7
+# Complaints dominate a log from this share on. It allows for an ordinary line beside some of them.
 _MOSTLY = 0.6
-_UNLIKELY = 0.001
+# A kind of line is new if a steady one would begin so late less often than this.
+_MAX_CHANCE = 0.001
 # A request is slow at this many times the early ones, and at least this many seconds.
 _SLOWER = 5
 _SLOW_SECONDS = 0.4
 # This many requests say what is normal, and this many lines that a program logs steadily.
 _ENOUGH = 20
+# A shorter gap between two lines is not a pause.
 _SHORTEST_SILENCE = timedelta(seconds=15)
-# In units of the longest usual gap between two lines.
+# A log is silent after 3 times its longest usual gap, and the silence is dated at 1.5 times.
 _OVERDUE_GAPS = 1.5
 _SILENT_GAPS = 3
 
@@ -42,6 +46,11 @@ class NewLines:
     count: int
     since: datetime | None
 
+    @property
+    def rank(self) -> tuple[int, int]:
+        """A sort key that puts the most severe and frequent first. Fatal counts as an error."""
+        return -min(self.record.level, Level.ERROR), -self.count
+
 
 @dataclass(frozen=True, slots=True)
 class Failures:
@@ -50,7 +59,7 @@ class Failures:
     status: int
     share: float
     since: datetime | None
-    # A proxy's has the name of the backend.
+    # The line of the latest failure. In a proxy's log, it names the backend.
     last_line: str
 
 
@@ -84,46 +93,70 @@ class LogChange:
 def compare_with_past(
     records: Sequence[LogRecord], now: datetime, started: datetime | None = None
 ) -> LogChange:
-    """Return what has changed in one container's log. `started` is when a whole log begins."""
-    is_cut = started is None
-    started = started or next((record.at for record in records if record.at), now)
-    parsed = [request_in(record) for record in records]
-    requests = [request for request in parsed if request]
-    failures, slowness = _failures(requests), _slowness(requests)
-    positions: dict[tuple[Level, str], list[int]] = defaultdict(list)
-    for position, (record, request) in enumerate(zip(records, parsed, strict=True)):
-        if request is None:
-            positions[record.level, record.template].append(position)
+    """Return what has changed in one container's log.
 
+    `started` is when the container started. It is None if only the end of the log was read.
+    """
+    is_cut = started is None
+    begins = started or next((record.at for record in records if record.at), now)
+    requests, marks_by_kind = _requests_and_other_lines(records)
+    failures, slowness = _failures(requests), _slowness(requests)
     errors = sum(record.level >= Level.ERROR for record in records)
     is_flooded = is_cut and errors >= max(_ENOUGH, _MOSTLY * len(records))
+
     new_lines = []
-    for (level, _), marks in positions.items():
-        if level < Level.ERROR:
-            start = start_of_rise(marks, len(records))
-        else:
-            total = len(records) - _errors_in_its_place(marks, records)
-            start = start_of_trouble(marks, total)
-            # An error from the very first line on counts only where little else works.
-            is_all = is_flooded or len(marks) >= _NOTHING_ELSE * len(records)
-            is_failing = failures or (is_all and not requests)
-            if start is None and is_failing and _has_always_failed(marks, total):
-                start = 0
-        if start is None and level > Level.INFO and _broke_a_silence(marks, records, started):
-            start = 0
+    for marks in marks_by_kind:
+        fills_the_log = is_flooded or len(marks) >= _FILLS_THE_LOG * len(records)
+        is_failing = bool(failures) or (fills_the_log and not requests)
+        start = _first_new_mark(marks, records, begins, is_failing=is_failing)
         if start is not None:
-            latest, first = records[marks[-1]], records[marks[start]]
+            first, latest = records[marks[start]], records[marks[-1]]
             new_lines.append(NewLines(latest, len(marks) - start, first.at))
-    new_lines.sort(key=lambda lines: (-min(lines.record.level, Level.ERROR), -lines.count))
+    new_lines.sort(key=lambda lines: lines.rank)
     return LogChange(
         new_lines=tuple(lines for lines in new_lines if _has_lasted(lines, now)),
         failures=failures,
         slowness=slowness,
         silent_since=_silent_since(records, now),
         serves_well=len(requests) >= _ENOUGH and not failures and not slowness,
-        begins=started,
+        begins=begins,
         is_cut=is_cut,
     )
+
+
+def _requests_and_other_lines(
+    records: Sequence[LogRecord],
+) -> tuple[list[Request], list[list[int]]]:
+    """Return a log's requests, and the positions of each other kind of line."""
+    requests = []
+    positions: dict[tuple[Level, str], list[int]] = defaultdict(list)
+    for position, record in enumerate(records):
+        request = request_in(record)
+        if request:
+            requests.append(request)
+        else:
+            positions[record.level, record.template].append(position)
+    return requests, list(positions.values())
+
+
+def _first_new_mark(
+    marks: Sequence[int], records: Sequence[LogRecord], begins: datetime, *, is_failing: bool
+) -> int | None:
+    """Return the index in `marks` from which a kind of line is new, or None if it is usual.
+
+    An error that was there from the top of the log counts only if the program `is_failing`.
+    """
+    level = records[marks[0]].level
+    if level < Level.ERROR:
+        start = start_of_rise(marks, len(records))
+    else:
+        total = len(records) - _errors_that_took_over(marks, records)
+        start = start_of_trouble(marks, total)
+        if start is None and is_failing and _has_always_failed(marks, total):
+            return 0
+    if start is None and level > Level.INFO and _broke_a_silence(marks, records, begins):
+        return 0
+    return start
 
 
 def _failures(requests: Sequence[Request]) -> Failures | None:
@@ -153,17 +186,20 @@ def _slowness(requests: Sequence[Request]) -> Slowness | None:
     return Slowness(usual, median(slow), share, timed[marks[start]][1])
 
 
-def _errors_in_its_place(marks: Sequence[int], records: Sequence[LogRecord]) -> int:
-    """Count the errors that followed this one with no pause, which do not show that it is over.
+def _errors_that_took_over(marks: Sequence[int], records: Sequence[LogRecord]) -> int:
+    """Count the other errors that followed a repeated one, or return 0 if there was a pause.
 
-    After a pause, they belong to another trouble.
+    When `connection reset` turns into `connection refused`, the trouble is not over, so those
+    later lines must not make the first error look as if it had stopped.
     """
-    count, last = 0, records[marks[-1]].at
-    for record in records[marks[-1] + 1 :] if len(marks) >= SUSTAINED else ():
+    if len(marks) < SUSTAINED:
+        return 0
+    count, previous = 0, records[marks[-1]].at
+    for record in records[marks[-1] + 1 :]:
         if record.level >= Level.ERROR:
-            if not (last and record.at) or record.at - last > _SHORTEST_SILENCE:
+            if not (previous and record.at) or record.at - previous > _SHORTEST_SILENCE:
                 return 0
-            count, last = count + 1, record.at
+            count, previous = count + 1, record.at
     return count
 
 
@@ -187,7 +223,7 @@ def _broke_a_silence(marks: Sequence[int], records: Sequence[LogRecord], since: 
         return False
     # At a steady rate, this is how likely all of them are to fall into the later part.
     by_chance = (lasted / (quiet + lasted)) ** (len(marks) - 1)
-    return by_chance < _UNLIKELY
+    return by_chance < _MAX_CHANCE
 
 
 def _has_lasted(lines: NewLines, now: datetime) -> bool:
@@ -203,12 +239,10 @@ def _silent_since(records: Sequence[LogRecord], now: datetime) -> datetime | Non
     times = [record.at for record in records if record.at]
     if len(times) < _ENOUGH:
         return None
-    # Not the first lines, since a program may wait long for its first work.
+    # Skip the first quarter, since a program may wait long for its first work.
     gaps = [later - earlier for earlier, later in pairwise(times[len(times) // 4 :])]
     silence, steady_for = now - times[-1], sum(gaps, timedelta())
     is_unusual = silence > max(_SHORTEST_SILENCE, _SILENT_GAPS * max(gaps))
-    return (
-        times[-1] + _OVERDUE_GAPS * max(gaps)
-        if is_unusual and steady_for > _SHORTEST_SILENCE
-        else None
-    )
+    if is_unusual and steady_for > _SHORTEST_SILENCE:
+        return times[-1] + _OVERDUE_GAPS * max(gaps)
+    return None

@@ -1,7 +1,8 @@
-"""Groups a log's warnings and errors, and says what the program did after each.
+"""Groups a log's warnings and errors, and tells whether the program kept working after each.
 
-Whether a program survived a complaint is told by comparing its later lines with its earlier ones,
-so it works in any language.
+A *complaint* is one warning or error with all its repetitions. A program's *routine* is the kinds
+of ordinary line that it logs again and again. A routine that goes on after a complaint shows that
+the program survived it, whatever language the log is in.
 """
 
 from collections import Counter
@@ -10,8 +11,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 
-from runlore.evidence.logs.levels import says_it_failed, sounds_like_progress
-from runlore.evidence.logs.lines import Level
+from runlore.evidence.logs.levels import Level, says_it_failed, sounds_like_progress
 from runlore.evidence.logs.records import LogRecord
 from runlore.evidence.logs.requests import request_in
 from runlore.evidence.logs.traces import starts_trace
@@ -20,12 +20,12 @@ from runlore.evidence.rises import SUSTAINED
 from runlore.evidence.words import own_words
 from runlore.util.masking import mask
 
-# A program that logs this many ordinary lines after a complaint has survived it.
-_SURVIVED = 3
-# This many lines show what a program does as a routine.
-_RECENT = 50
-# What a program says as it tries again is this near to the error.
-_BESIDE = 2
+# A program that logs this many lines of work after a complaint has survived it.
+_LINES_TO_SURVIVE = 3
+# The number of lines in which a routine, or a loop of retries, is looked for.
+_WINDOW = 50
+# A line such as `retrying in 5s` is at most this many lines from its error.
+_RETRY_DISTANCE = 2
 
 
 @dataclass(slots=True, eq=False)
@@ -35,8 +35,19 @@ class Complaint:
     text: str
     first: LogRecord
     last: LogRecord
+    # The index of each repetition among the log's records.
     positions: list[int] = field(default_factory=list)
     weight: Weight = Weight.CAUSE
+
+    @property
+    def count(self) -> int:
+        """How many times it was logged."""
+        return len(self.positions)
+
+    @property
+    def is_error(self) -> bool:
+        """Whether its level, stated or guessed, is above a warning."""
+        return self.last.level > Level.WARN
 
     @property
     def is_trace(self) -> bool:
@@ -48,73 +59,80 @@ class Complaint:
     def is_stated_error(self) -> bool:
         """Whether it is surely an error, rather than a warning or a line that sounds like one."""
         is_sure = self.last.levelled or self.is_trace or says_it_failed(self.text)
-        return is_sure and self.last.level > Level.WARN
+        return is_sure and self.is_error
 
 
 def complaints_in(records: Sequence[LogRecord]) -> list[Complaint]:
     """Return the log's warnings and errors, grouped by their masked text."""
-    found: dict[str, Complaint] = {}
+    by_text: dict[str, Complaint] = {}
     masked = cache(mask)
     for position, record in enumerate(records):
         if record.level > Level.INFO and record.message:
             text = masked(record.message)
-            complaint = found.setdefault(text, Complaint(text, record, record))
+            complaint = by_text.setdefault(text, Complaint(text, record, record))
             complaint.last = record
             complaint.positions.append(position)
-    return list(found.values())
+    return list(by_text.values())
 
 
 def routine_in(records: Sequence[LogRecord], before: int) -> set[str]:
     """Return the templates of the ordinary lines that were frequent shortly before a position."""
-    recent = records[max(0, before - _RECENT) : before]
+    recent = records[max(0, before - _WINDOW) : before]
     counts = Counter(record.template for record in recent if record.level is Level.INFO)
     return {template for template, count in counts.items() if count >= SUSTAINED}
 
 
 def went_on(complaint: Complaint, records: Sequence[LogRecord], after: int) -> bool:
-    """Return whether the program did anything after a position but try again or stop."""
-    return any(_work(complaint, records, after))
+    """Return whether even one line of work follows a position. Retries and exits are not work."""
+    return any(_lines_of_work(complaint, records, after))
 
 
 def survived(complaint: Complaint, records: Sequence[LogRecord], after: int) -> bool:
-    """Return whether the program was well at work again after a position.
+    """Return whether several lines of work follow a position. This is stricter than `went_on`.
 
-    A program that stops for an error logs each step of its shutdown, but each only once. So after
-    a stated error, only a routine is work.
+    After a stated error only routine lines and requests count, since a program that stops for
+    an error may log many one-off lines as it shuts down.
     """
-    work = _work(complaint, records, after, only_routine=complaint.is_stated_error)
-    return len(list(islice(work, _SURVIVED))) == _SURVIVED
+    work = _lines_of_work(complaint, records, after, only_routine=complaint.is_stated_error)
+    return len(list(islice(work, _LINES_TO_SURVIVE))) == _LINES_TO_SURVIVE
 
 
-def _work(
+def _lines_of_work(
     complaint: Complaint, records: Sequence[LogRecord], after: int, *, only_routine: bool = False
 ) -> Iterator[LogRecord]:
-    """Yield the later ordinary lines that show the program at work. Trying again is no work."""
+    """Yield the ordinary lines after a position that show the program working, not retrying."""
     retries = _retries_of(complaint, records)
-    routine = routine_in(records, after) | routine_in(records, after + 1 + _RECENT)
+    routine = routine_in(records, after) | routine_in(records, after + 1 + _WINDOW)
     for record in islice(records, after + 1, None):
         if record.level > Level.INFO or record.template in retries:
             continue
         is_routine = record.template in routine or request_in(record)
-        if is_routine or (not only_routine and _is_a_step(record)):
+        if is_routine or (not only_routine and _reports_progress(record)):
             yield record
 
 
-def _is_a_step(record: LogRecord) -> bool:
+def _reports_progress(record: LogRecord) -> bool:
     """Return whether a one-off line reports progress, unlike `exiting` or an error's help text."""
     is_logged = record.levelled or sounds_like_progress(record.message)
     return is_logged and bool(own_words(record.message))
 
 
 def _retries_of(complaint: Complaint, records: Sequence[LogRecord]) -> set[str]:
-    """Return the templates of the lines that come with each repetition, and never without."""
+    """Return the templates of lines such as `retrying in 5s`, which only accompany a complaint.
+
+    Such a line is logged about once beside each recent repetition, and nowhere else.
+    """
     last = complaint.positions[-1]
-    recent = [at for at in complaint.positions[-_RECENT:] if at > last - _RECENT]
-    if len(recent) == 1:
+    repetitions = [at for at in complaint.positions[-_WINDOW:] if at > last - _WINDOW]
+    if len(repetitions) == 1:
         return set()
-    beside = {at + step for at in recent for step in range(-_BESIDE, _BESIDE + 1)}
-    around = range(max(0, recent[0] - _BESIDE), min(len(records), last + _RECENT))
-    near = Counter(records[at].template for at in around if at in beside)
-    apart = {records[at].template for at in around if at not in beside}
-    as_often = {t for t, count in near.items() if count > 1 and abs(count - len(recent)) <= 1}
-    return as_often - apart
+    offsets = range(-_RETRY_DISTANCE, _RETRY_DISTANCE + 1)
+    nearby = {at + offset for at in repetitions for offset in offsets}
+    window = range(max(0, repetitions[0] - _RETRY_DISTANCE), min(len(records), last + _WINDOW))
+    counts_nearby = Counter(records[at].template for at in window if at in nearby)
+    elsewhere = {records[at].template for at in window if at not in nearby}
+    return {
+        template
+        for template, count in counts_nearby.items()
+        if count > 1 and abs(count - len(repetitions)) <= 1 and template not in elsewhere
+    }

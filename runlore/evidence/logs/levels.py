@@ -1,13 +1,38 @@
-"""Guesses from its English words whether a line that states no level is an error.
+"""Log levels: the names that loggers give them, and a guess for a line that states none.
 
-The guess only ranks lines. One that it misses is still found when it becomes frequent
-(`comparison`), or is the last of a run (`last_words`).
+The guess goes by English words, and only ranks lines. An error that it misses is still found when
+it becomes frequent (`comparison`), or is the last line of a run (`last_words`).
 """
 
 import re
+from enum import IntEnum
 from functools import lru_cache
 
 from runlore.evidence.words import names_a_reason
+
+
+class Level(IntEnum):
+    """A log level. Everything below a warning is `INFO`."""
+
+    INFO = 0
+    WARN = 1
+    ERROR = 2
+    FATAL = 3
+
+
+# The numbers are pino's and Bunyan's, and the single letters klog's and MongoDB's.
+LEVELS_BY_NAME = {
+    **dict.fromkeys(("trace", "debug", "dbg", "info", "inf", "notice", "log", "note"), Level.INFO),
+    **dict.fromkeys(("information", "verbose", "10", "20", "30", "i"), Level.INFO),
+    # What Postgres adds to the line before.
+    **dict.fromkeys(("detail", "hint", "statement", "context"), Level.INFO),
+    **dict.fromkeys(("warn", "warning", "wrn", "40", "w"), Level.WARN),
+    **dict.fromkeys(("error", "err", "eror", "severe", "fail", "50", "e"), Level.ERROR),
+    **dict.fromkeys(
+        ("fatal", "ftl", "panic", "dpanic", "crit", "critical", "60", "f"), Level.FATAL
+    ),
+    **dict.fromkeys(("emerg", "emergency", "alert"), Level.FATAL),
+}
 
 # No line about ordinary progress has one of these.
 _SEVERE_REASON = re.compile(
@@ -20,7 +45,7 @@ _FAILURE = re.compile(
 _NO_FAILURE = re.compile(
     r"(?i)\b(?:0|no|without) (?:errors?|fail\w+)|\b(?:errors?|failed)[=:] ?0\b"
 )
-# Lines that differ only in these are judged once. `0 errors` differs from `3 errors`.
+# Counts are replaced so that similar lines share a cache entry. Zero stays: see `_NO_FAILURE`.
 _COUNT = re.compile(r"[1-9]\d*")
 _PROGRESS = re.compile(
     r"(?i)\b(?:start(?:ing|ed)|listening|load(?:ing|ed)|ready|connect(?:ing|ed)|running|using"
@@ -45,7 +70,10 @@ def _sounds_like_failure(message: str) -> bool:
 
 
 def says_it_failed(message: str) -> bool:
-    """Return whether the message says so outright. `0 invalid rules` only sounds like it."""
+    """Return whether the message has an explicit word for failure, such as `error` or `cannot`.
+
+    This is stricter than `sounds_like_failure`, which `0 invalid rules` also passes.
+    """
     return bool(_FAILURE.search(message))
 
 

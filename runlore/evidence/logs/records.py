@@ -7,8 +7,9 @@ from datetime import datetime
 from functools import lru_cache
 from itertools import pairwise
 
-from runlore.evidence.logs.levels import sounds_like_failure
-from runlore.evidence.logs.lines import Level, access_log_failure, parse_line
+from runlore.evidence.logs.levels import Level, sounds_like_failure
+from runlore.evidence.logs.lines import parse_line
+from runlore.evidence.logs.server_errors import access_log_failure
 from runlore.evidence.logs.traces import continues, is_frame, is_uncaught, starts_trace, summarise
 from runlore.evidence.words import is_detailed
 from runlore.util.redaction import learn_secrets, redact, without_private_keys
@@ -20,6 +21,7 @@ MAX_LINE_CHARS = 16_000
 # A thousand lines of 2 kB. Looking for secrets in this much takes up to a second of CPU.
 MAX_LOG_CHARS = 2_000_000
 _MAX_MESSAGE_CHARS = 2000
+# How many of the lines under an error are added to its message.
 _MAX_CONTINUED = 3
 _TEMPLATE_CHARS = 120
 
@@ -28,7 +30,7 @@ _KUBELET_STAMP = re.compile(r"(\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-]\d\d:\d\d))(
 # .NET puts its logger's name on a line of its own, above the message.
 _DOTNET_CATEGORY = re.compile(r"[\w.+`]{1,200}\[\d+\]")
 _WITH_DIGITS = re.compile(r"[\w.:-]*\d[\w.:-]*")
-# The reason is in the lines under one of these.
+# A message like this only introduces the reason, which is in the lines under it.
 _HEADING = re.compile(r":$|^terminate called ")
 
 
@@ -39,15 +41,17 @@ class LogRecord:
     It is not yet redacted: few records become evidence, and the builder redacts those.
     """
 
+    # All its lines as they were written, and what they say in one line.
     text: str
     message: str
     level: Level
     at: datetime | None
+    # Whether a logger stated the level. Otherwise it is guessed from the words.
     levelled: bool
 
     @property
     def template(self) -> str:
-        """The start of its message, without the words that hold a number."""
+        """Its kind of line: `served order 17` and `served order 18` are both `served order #`."""
         return _template_of(shape_of(self.message[:_TEMPLATE_CHARS]))
 
 
@@ -62,7 +66,7 @@ def parse_records(log: str, now: datetime | None = None) -> list[LogRecord]:
     Of a log that is longer than `MAX_LOG_CHARS`, only the last lines are read.
     """
     log = printable(_last_lines(without_private_keys(log)))
-    # A line that never becomes evidence may give away a secret that stands bare in one that does.
+    # `password=x` on any line shows that a bare `x` must be redacted on the others too.
     learn_secrets(log)
     records = list(_records_of(log, now))
     # A line without a time, such as a bare stack trace, is no later than the next that has one.
@@ -77,7 +81,11 @@ def _last_lines(log: str) -> str:
 
 
 def _records_of(log: str, now: datetime | None) -> Iterator[LogRecord]:
-    """Yield a log's records. Of ordinary lines that differ only in their numbers, one is parsed."""
+    """Yield a log's records.
+
+    Most of a log is ordinary lines that differ only in their numbers. To save time, the first of
+    each shape is parsed, and the message of the others is cut out at the same offset.
+    """
     message_starts: dict[str, int] = {}
     for at, lines in _lines_by_record(log):
         text, is_simple = lines[0], at is not None and len(lines) == 1
@@ -87,7 +95,7 @@ def _records_of(log: str, now: datetime | None) -> Iterator[LogRecord]:
             continue
         record = _record(lines, at, now)
         header = text.removesuffix(record.message)
-        # Where the header is made of fields, the level may be one of the numbers.
+        # In a header such as `level=30`, a line of the same shape may have another level.
         is_ordinary = record.level is Level.INFO and record.levelled and "=" not in header
         if is_simple and is_ordinary and header != text:
             message_starts[shape_of(text)] = len(header)
@@ -105,7 +113,6 @@ def _lines_by_record(log: str) -> Iterator[tuple[datetime | None, list[str]]]:
             line = redact(line, _MAX_MESSAGE_CHARS)
         if not line:
             continue
-        # A program that stamps its own lines may pad the level after it, which is no indent.
         if lines and continues(lines, line) and not _is_padded_level(line):
             lines.append(line)
             continue
@@ -117,10 +124,12 @@ def _lines_by_record(log: str) -> Iterator[tuple[datetime | None, list[str]]]:
 
 
 def _is_padded_level(line: str) -> bool:
+    """Return whether a line begins with spaces only to align its level, as ` INFO` does."""
     return bool(re.match(r" {1,3}(?:INFO|WARN|ERROR|DEBUG|FATAL)\b", line))
 
 
 def _record(lines: list[str], at: datetime | None, now: datetime | None) -> LogRecord:
+    """Build the record of a first line and those that continue it."""
     line = parse_line(lines[0], now)
     message, level, levelled = line.message, line.level, line.levelled
     if starts_trace(lines[0]):

@@ -7,7 +7,7 @@ from functools import lru_cache
 from http import HTTPStatus
 from typing import NamedTuple
 
-from runlore.evidence.logs.lines import Level
+from runlore.evidence.logs.levels import Level
 from runlore.evidence.logs.records import LogRecord
 from runlore.util.text import shape_of
 

@@ -77,7 +77,7 @@ def continues(record: Sequence[str], line: str) -> bool:
     """Return whether `line` belongs to the record whose lines so far are `record`."""
     if line[0] in " \t" or _JOINS.match(line):
         return line != _GROUP_START
-    first, last = record[0], record[-1]
+    first = record[0]
     if _FIELD.fullmatch(line) and any(map(_LISTS_FIELDS.search, record[-_MAX_LISTED:])):
         return True
     if "panic" in first and _RUST_START.match(first):
@@ -86,12 +86,21 @@ def continues(record: Sequence[str], line: str) -> bool:
     if _GO_START.match(first) or "panic" in first:
         return bool(_GO_LINE.match(line))
     if first == _PYTHON_START:
-        chained = line == _PYTHON_START and last.startswith(("During handling", "The above"))
-        in_frames = last[0] in " \t" and len(record) > 1 and not _raised(record[-2:-1])
-        if len(record) > 1 and last.endswith(":") and _raised([last]):
-            return True  # the exception's message goes on
-        return chained or (in_frames and bool(_PYTHON_RAISED.match(line)))
+        return _continues_traceback(record, line)
     return False
+
+
+def _continues_traceback(record: Sequence[str], line: str) -> bool:
+    """Return whether an unindented line belongs to a Python traceback."""
+    if len(record) == 1:
+        return False
+    last = record[-1]
+    if last.endswith(":") and _python_exceptions([last]):
+        return True  # the exception's message goes on
+    if line == _PYTHON_START:
+        return last.startswith(("During handling", "The above"))  # a chained exception
+    follows_a_frame = last[0] in " \t" and not _python_exceptions([record[-2]])
+    return follows_a_frame and bool(_PYTHON_RAISED.match(line))
 
 
 def is_frame(line: str) -> bool:
@@ -102,38 +111,56 @@ def is_frame(line: str) -> bool:
 def summarise(lines: Sequence[str]) -> str:
     """Return the trace in one line, or no text if the lines hold no trace."""
     cause = next((n for n, line in enumerate(lines) if n and _NODE_CAUSE.match(line)), None)
-    if cause:  # it comes last, since signatures hold the text before it
+    if cause:
+        # A Node.js cause goes last, so that stored signatures, which lack it, still match.
         parts = (_summary(lines[:cause]), _summary(lines[cause:]))
         return "; ".join(filter(None, parts))
     return _summary(lines)
 
 
 def _summary(lines: Sequence[str]) -> str:
+    """Return a trace's innermost exceptions and, for a bug, the function that raised it."""
     if _GROUP_START in lines:
         branches = (line for line in lines if _BRANCH.match(line))
         lines = [_PYTHON_START, *(_BRANCH.sub("", line) for line in branches)]
     lines = _with_fields_folded(lines)
     rust = _RUST_START.match(lines[0])
-    if rust:  # the message is under the place, or in older versions before it
-        return " ".join((rust["panic"], *lines[1 : 2 if lines[0].endswith(":") else 1]))
-    if _GO_START.match(lines[0]):
-        raised = [re.sub(r" \[recovered.*\]$", "", lines[0])]
-    elif _PYTHON_START in lines:
-        *above, heading, last = ["", *lines[lines.index(_PYTHON_START) :]]
-        is_continued = heading.endswith(":") and _raised([heading])
-        raised = _raised([*above, f"{heading} {last}"] if is_continued else [*above, heading, last])
-    else:
-        # Node.js indents an error's cause, and ends a line with a brace where fields follow.
-        unbraced = (line.removesuffix(" {") for line in lines)
-        raised = [found["exception"] for found in map(_EXCEPTION.match, unbraced) if found]
-    kept: list[str] = []
-    for exception in raised[-_EXCEPTIONS_KEPT:]:
-        # A wrapper that repeats what it wraps adds only its own name.
-        if not any(_detail(exception) in earlier for earlier in kept):
-            kept = [earlier for earlier in kept if _detail(earlier) not in exception] + [exception]
-    summary = _LOOPBACK_AND_PORT.sub(r"[::1]:\1", "; ".join(kept))
-    frame = _raised_in(lines) if _BUGS.search(summary) else ""
+    if rust:
+        # The message is on the next line. Older versions of Rust put it in the first.
+        message = lines[1:2] if lines[0].endswith(":") else []
+        return " ".join((rust["panic"], *message))
+    innermost = _without_repeats(_exceptions_in(lines)[-_EXCEPTIONS_KEPT:])
+    summary = _LOOPBACK_AND_PORT.sub(r"[::1]:\1", "; ".join(innermost))
+    frame = _innermost_frame(lines) if _BUGS.search(summary) else ""
     return f"{summary} in {frame}" if frame else summary
+
+
+def _exceptions_in(lines: Sequence[str]) -> list[str]:
+    """Return the panic or the exceptions of a trace, in the order that they are written."""
+    if _GO_START.match(lines[0]):
+        return [re.sub(r" \[recovered.*\]$", "", lines[0])]
+    if _PYTHON_START in lines:
+        traceback = list(lines[lines.index(_PYTHON_START) :])
+        if (
+            len(traceback) > 1
+            and traceback[-2].endswith(":")
+            and _python_exceptions([traceback[-2]])
+        ):
+            traceback[-2:] = [" ".join(traceback[-2:])]  # the last message takes two lines
+        return _python_exceptions(traceback)
+    # Node.js indents an error's cause, and ends a line with a brace where fields follow.
+    matches = (_EXCEPTION.match(line.removesuffix(" {")) for line in lines)
+    return [match["exception"] for match in matches if match]
+
+
+def _without_repeats(exceptions: Sequence[str]) -> list[str]:
+    """Drop each exception whose message another one includes, as a wrapper's often does."""
+    kept: list[str] = []
+    for exception in exceptions:
+        if not any(_message_of(exception) in earlier for earlier in kept):
+            kept = [earlier for earlier in kept if _message_of(earlier) not in exception]
+            kept.append(exception)
+    return kept
 
 
 def _with_fields_folded(lines: Sequence[str]) -> Sequence[str]:
@@ -149,22 +176,22 @@ def _with_fields_folded(lines: Sequence[str]) -> Sequence[str]:
     return [*lines[:start], f"{lines[start]}: {', '.join(failed)}"]
 
 
-def _raised(lines: Sequence[str]) -> list[str]:
+def _python_exceptions(lines: Sequence[str]) -> list[str]:
     """Return the exceptions in a Python traceback, which are its unindented lines."""
     unindented = (
         line for line in lines if line != _PYTHON_START and not line.startswith((" ", "\t"))
     )
-    return [found["exception"] for found in map(_PYTHON_RAISED.match, unindented) if found]
+    return [match["exception"] for match in map(_PYTHON_RAISED.match, unindented) if match]
 
 
-def _detail(exception: str) -> str:
+def _message_of(exception: str) -> str:
     return exception.partition(": ")[2] or exception
 
 
-def _raised_in(lines: Sequence[str]) -> str:
+def _innermost_frame(lines: Sequence[str]) -> str:
     """Return the innermost frame that is not the language runtime's."""
     matches = filter(None, map(_FRAME.match, lines))
-    frames = [found["jvm"] or found["python"] or found["go"] for found in matches]
+    frames = [match["jvm"] or match["python"] or match["go"] for match in matches]
     if _PYTHON_START in lines:
         frames.reverse()
     return next((frame for frame in frames if not _RUNTIME_FRAME.match(frame)), "")
