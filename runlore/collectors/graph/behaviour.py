@@ -22,6 +22,7 @@ from runlore.util.redaction import learn_secrets_of_pod
 _MAX_PODS = 2
 _MAX_CONTAINERS = 3
 _MAX_WORKLOADS = 24
+# Two kinds of line belong to one failure if one is at least this share as frequent as the other.
 _AS_OFTEN = 0.7
 # A program says what it connects to as it starts.
 _FIRST_LINES = 20
@@ -43,10 +44,8 @@ class Behaviour:
     @property
     def new_lines(self) -> list[NewLines]:
         """Its new kinds of line, the most severe and frequent first."""
-        every = (lines for log in self.logs for lines in log.new_lines)
-        return sorted(
-            every, key=lambda lines: (-min(lines.record.level, Level.ERROR), -lines.count)
-        )
+        new_lines = (lines for log in self.logs for lines in log.new_lines)
+        return sorted(new_lines, key=lambda lines: lines.rank)
 
     @property
     def complaints(self) -> list[NewLines]:
@@ -66,7 +65,7 @@ class Behaviour:
 
     def symptom(self) -> Finding | None:
         """Return its new complaints, or else its failed or slow requests."""
-        quoted = self.quoting_new_lines() if self.complaints else None
+        quoted = self.new_lines_finding() if self.complaints else None
         if quoted:
             # Requests may have failed in another way first, as while a server restarted.
             starts = [quoted.since, *(log.failures.since for log in self.logs if log.failures)]
@@ -85,40 +84,43 @@ class Behaviour:
                 return Finding(FindingType.SLOW, self.ref, says, since=slow.since)
         return None
 
-    def quoting_new_lines(self) -> Finding | None:
-        """Return its new lines at any level: the worst, and the one that began first."""
-        lines = self.new_lines
-        if not lines:
+    def new_lines_finding(self) -> Finding | None:
+        """Return a finding that quotes its worst new line, and the first if that is another."""
+        new_lines = self.new_lines
+        if not new_lines:
             return None
-        # A failure often logs a heading and then its reason, as often as each other.
-        alike = (
-            each for each in lines if each.record.level >= min(lines[0].record.level, Level.ERROR)
-        )
-        often = [each for each in alike if each.count >= _AS_OFTEN * lines[0].count]
-        worst = max(often, key=lambda each: len(each.record.message))
-        dated = sorted((each.since, n) for n, each in enumerate(lines) if each.since)
-        since, first = dated[0] if dated else (None, 0)
-        messages = {
-            _without_numbers(each.record.message): each.record.message
-            for each in (worst, lines[first] if lines[first] not in often else worst)
-        }
-        quote = "; ".join(" ".join(message.split()) for message in messages.values())
+        # A failure often logs a heading and then its reason, as often as each other. The longest
+        # of them is taken for the reason.
+        top = new_lines[0]
+        top_level = min(top.record.level, Level.ERROR)
+        together = [
+            lines
+            for lines in new_lines
+            if lines.record.level >= top_level and lines.count >= _AS_OFTEN * top.count
+        ]
+        worst = max((lines.record.message for lines in together), key=len)
+        since = min((lines.since for lines in new_lines if lines.since), default=None)
+        first = next(lines for lines in new_lines if lines.since == since)
+        messages = [worst] if first in together else [worst, first.record.message]
+        distinct = {_without_numbers(message): message for message in messages}
+        quote = "; ".join(" ".join(message.split()) for message in distinct.values())
         kind, says = FindingType.NEW_LINES, "has begun to log"
-        if lines[0].record.level >= Level.ERROR:
+        if top_level is Level.ERROR:
             kind, says = FindingType.NEW_ERRORS, "logs a new error"
-        return Finding(kind, self.ref, says, quote, since, keys=(worst.record.message,))
+        return Finding(kind, self.ref, says, quote, since, keys=(worst,))
 
-    def new_since(self, earliest: datetime) -> Finding | None:
-        """Return its new lines that state no level, if they began since then and after its start.
+    def plain_lines_since(self, earliest: datetime) -> Finding | None:
+        """Return a finding for the lines with no log level that began after `earliest`.
 
-        Nothing tells whether such a line is an error, unless it is in English.
+        Such a line may be an error in a language that `levels` does not know. Those that began
+        during start-up are left out.
         """
         logs = []
         for log in self.logs:
             after = max(earliest, log.begins + _START_UP) if log.begins else earliest
             recent = (lines for lines in log.new_lines if lines.since and lines.since >= after)
             logs.append(LogChange(tuple(lines for lines in recent if not lines.record.levelled)))
-        return Behaviour(self.ref, tuple(logs)).quoting_new_lines()
+        return Behaviour(self.ref, tuple(logs)).new_lines_finding()
 
     def silence(self) -> Finding | None:
         """Return a finding if every container that used to log steadily has stopped."""
@@ -129,7 +131,7 @@ class Behaviour:
         return Finding(FindingType.SILENCE, self.ref, says, since=max(times))
 
     def may_be_older(self, since: datetime) -> bool:
-        """Return whether what seems to begin then has only pushed its own start out of a log."""
+        """Return whether a trouble may predate `since`, because that is where a cut log begins."""
         starts = (log.begins for log in self.logs if log.is_cut and log.begins)
         return any(since - start <= _AT_THE_TOP for start in starts)
 
@@ -185,7 +187,7 @@ async def _read(graph: Graph, workload: Workload) -> Behaviour:
 async def _read_pod(graph: Graph, workload: Workload, pod: Object) -> Behaviour:
     await asyncio.to_thread(learn_secrets_of_pod, pod)  # its log may repeat its password
     containers = _running_containers(pod)
-    logs = await asyncio.gather(*(_log_of(graph, workload, pod, each) for each in containers))
+    logs = await asyncio.gather(*(_log_of(graph, workload, pod, status) for status in containers))
 
     def compare() -> Iterator[LogChange]:
         for status, log in zip(containers, logs, strict=True):

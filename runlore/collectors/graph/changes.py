@@ -29,10 +29,9 @@ def is_just_before(at: datetime | None, onset: datetime) -> bool:
 async def changes_of(graph: Graph, workload: Workload, onset: datetime) -> list[Finding]:
     """Return the rollout and the edits of its ConfigMaps that came just before the onset."""
     edits = [_edit(item, workload) for item in (await graph.config_maps_of(workload)).values()]
+    recent = [edit for edit in edits if is_just_before(edit.since, onset)]
     rollout = await rollout_of(graph, workload, onset)
-    return [edit for edit in edits if is_just_before(edit.since, onset)] + (
-        [rollout] if rollout else []
-    )
+    return [*recent, rollout] if rollout else recent
 
 
 async def rollout_of(graph: Graph, workload: Workload, onset: datetime) -> Finding | None:
@@ -68,7 +67,11 @@ async def _last_rollout(graph: Graph, workload: Workload) -> Finding | None:
 
 
 def _edit(config_map: Object, user: Workload) -> Finding:
-    """Describe a ConfigMap's last edit. Its keys are known only if another client made the rest."""
+    """Describe a ConfigMap's last edit.
+
+    `managedFields` lists the keys that the last writer owns. If those are few, they are taken for
+    the ones that it changed.
+    """
     writers = dig_list(config_map, "metadata", "managedFields")
     last = max(writers, key=lambda writer: dig_text(writer, "time"), default={})
     data = dig_map(config_map, "data")

@@ -51,31 +51,41 @@ async def volume_misfit(graph: Graph, claim: Object, *, is_planned: bool = False
 
 
 async def _why_unbound(graph: Graph, claim: Object, is_planned: bool) -> tuple[str, str] | None:
-    """Return what a claim asks for, and what there is. A provisioner gives its own reasons."""
+    """Return what a claim asks for, and what there is instead.
+
+    Returns None if a provisioner is to make the volume, since its events then give the reason.
+    """
     annotations = dig_map(claim, "metadata", "annotations")
     if any(key.endswith("/storage-provisioner") for key in annotations):
         return None
-    wanted = dig_text(claim, "spec", "storageClassName")
-    volumes, classes = await graph.objects_of("PersistentVolume"), None
-    of_class = [v for v in volumes or () if dig_text(v, "spec", "storageClassName") == wanted]
+    wanted = _class_of(claim)
+    volumes = await graph.objects_of("PersistentVolume")
     if wanted:
         classes = await graph.objects_of("StorageClass")
-        own = next((c for c in classes or () if objects.name_of(c) == wanted), None)
-        if own and own.get("provisioner") != _NO_PROVISIONER:
+        if classes is None and is_planned:
+            return None  # the class may have a provisioner
+        storage_class = next((c for c in classes or () if objects.name_of(c) == wanted), None)
+        if storage_class and storage_class.get("provisioner") != _NO_PROVISIONER:
             return None
-        if classes is not None and not own and not of_class:
+        has_volume = any(_class_of(volume) == wanted for volume in volumes or ())
+        if classes is not None and not storage_class and not has_volume:
             names = ", ".join(map(objects.name_of, classes[:_MAX_CLASSES])) or "none"
             return f"the storage class {wanted}", f"which does not exist; there are: {names}"
     free = [v for v in volumes or () if dig(v, "status", "phase") == "Available"]
-    if is_planned and wanted and classes is None:
-        return None  # it may have a provisioner
-    if not free:
-        # Of a claim that exists, an event says so.
-        is_sure = is_planned and volumes is not None
-        return (
-            (f"the storage class {wanted or 'none'}", "and no volume is free") if is_sure else None
-        )
-    nearest = min(free, key=lambda v: (v not in of_class, len(list(_differences(claim, v)))))
+    if free:
+        return _misfit_with_nearest(claim, free)
+    if is_planned and volumes is not None:  # for a claim that exists, an event says this
+        return f"the storage class {wanted or 'none'}", "and no volume is free"
+    return None
+
+
+def _misfit_with_nearest(claim: Object, free: list[Object]) -> tuple[str, str] | None:
+    """Return how a claim differs from the free volume that fits it best, if it does."""
+
+    def distance(volume: Object) -> tuple[bool, int]:
+        return _class_of(volume) != _class_of(claim), len(list(_differences(claim, volume)))
+
+    nearest = min(free, key=distance)
     differences = list(_differences(claim, nearest))
     if not differences:
         return None
@@ -83,24 +93,28 @@ async def _why_unbound(graph: Graph, claim: Object, is_planned: bool) -> tuple[s
     return asked, f"and the nearest free volume, {objects.name_of(nearest)}, has {offered}"
 
 
+def _class_of(claim_or_volume: Object) -> str:
+    return dig_text(claim_or_volume, "spec", "storageClassName")
+
+
 def _differences(claim: Object, volume: Object) -> Iterator[tuple[str, str]]:
     """Yield what the claim asks for and what the volume has, wherever they do not fit."""
     wants, has = dig_map(claim, "spec"), dig_map(volume, "spec")
-    classes = [dig_text(spec, "storageClassName") for spec in (wants, has)]
-    if classes[0] != classes[1]:
-        yield f"the storage class {classes[0] or 'none'}", f"the class {classes[1] or 'none'}"
-    size, capacity = (
-        dig_text(wants, "resources", "requests", "storage"),
-        dig_text(has, "capacity", "storage"),
-    )
+    wanted_class, its_class = _class_of(claim), _class_of(volume)
+    if wanted_class != its_class:
+        yield f"the storage class {wanted_class or 'none'}", f"the class {its_class or 'none'}"
+    size = dig_text(wants, "resources", "requests", "storage")
+    capacity = dig_text(has, "capacity", "storage")
     if objects.quantity(size) > objects.quantity(capacity):
         yield f"a size of {size}", f"a capacity of {capacity}"
-    modes = [list(map(str, spec.get("accessModes") or ())) for spec in (wants, has)]
-    if not set(modes[0]) <= set(modes[1]):
-        yield f"the access mode {', '.join(modes[0])}", ", ".join(modes[1])
-    kinds = [dig_text(spec, "volumeMode") or "Filesystem" for spec in (wants, has)]
-    if kinds[0] != kinds[1]:
-        yield f"the volume mode {kinds[0]}", kinds[1]
+    wanted_access = [str(mode) for mode in wants.get("accessModes") or ()]
+    its_access = [str(mode) for mode in has.get("accessModes") or ()]
+    if not set(wanted_access) <= set(its_access):
+        yield f"the access mode {', '.join(wanted_access)}", ", ".join(its_access)
+    wanted_mode = dig_text(wants, "volumeMode") or "Filesystem"
+    its_mode = dig_text(has, "volumeMode") or "Filesystem"
+    if wanted_mode != its_mode:
+        yield f"the volume mode {wanted_mode}", its_mode
     selector = dig_map(wants, "selector")
     if selector and not objects.selects(selector, volume):
         labels = format_labels(dig_map(volume, "metadata", "labels")) or "no labels"

@@ -92,7 +92,7 @@ class Graph:
 
     @property
     def only_in_logs(self) -> set[str]:
-        """The namespaces to which nothing but a log line has led. Anyone may write one of those."""
+        """The namespaces that only a log line led to. Anyone can get text into a log."""
         logged = self.logged_namespaces - {self.state.builder.subject.namespace}
         declared = (calls for ref, calls in self._calls.items() if ref.namespace not in logged)
         return logged - {call.ref.namespace for calls in declared for call in calls}
@@ -134,30 +134,30 @@ class Graph:
     async def calls_of(self, workload: Workload) -> list[Call]:
         """Return the Services that a workload is set up to call."""
         if workload.ref not in self._calls:
-            found = await self.addresses_of(workload)
-            calls = [await self._resolve(address, workload.inventory) for address in found]
-            own = self.in_front_of(workload)
-            self._calls[workload.ref] = [c for c in calls if c and c.service not in own]
+            addresses = await self.addresses_of(workload)
+            calls = [await self._resolve(address, workload.inventory) for address in addresses]
+            own_services = self.in_front_of(workload)
+            self._calls[workload.ref] = [c for c in calls if c and c.service not in own_services]
         return self._calls[workload.ref]
 
     async def calls_in(self, messages: Sequence[str], workload: Workload) -> list[Call]:
         """Return the Services that a workload's log names. Their address may be in a Secret."""
         calls: dict[Ref, Call] = {}
-        own = set(map(objects.ref_of, self.in_front_of(workload)))
+        own_services = set(map(objects.ref_of, self.in_front_of(workload)))
         for address in await asyncio.to_thread(addresses_in, messages, workload.ref):
             call = self._to_pod(address, workload.inventory)
             # A dotted word would have another namespace read, so it must look like a Service.
             if "." not in address.host or address.host[0].isdigit() or ".svc" in address.host:
                 call = call or await self._resolve(address, workload.inventory)
-            if not call or not call.service or call.ref in own:
+            if not call or not call.service or call.ref in own_services:
                 continue
             if call.ref.namespace != workload.ref.namespace:
                 if self.state.builder.target.is_confined:
                     continue
                 self.logged_namespaces.add(call.ref.namespace)
-            # A server's errors name its clients too.
+            # A server's errors name its clients too, so skip a Service that calls this workload.
             onward = [c.ref for s in await self.servers_of([call]) for c in await self.calls_of(s)]
-            if own.isdisjoint(onward):
+            if own_services.isdisjoint(onward):
                 calls.setdefault(call.ref, call)
         return list(calls.values())
 
@@ -217,7 +217,9 @@ class Graph:
 
     def _to_pod(self, address: Address, home: Inventory) -> Call | None:
         """Return a call to the Service of the pod that serves at this address and port."""
-        for pod in home.items("Pod") if address.port and address.host[0].isdigit() else ():
+        if not (address.port and address.host[0].isdigit()):
+            return None
+        for pod in home.items("Pod"):
             if dig_text(pod, "status", "podIP") != address.host:
                 continue
             if any(dig_text(p, "containerPort") == address.port for p in objects.ports_of(pod)):
@@ -227,26 +229,20 @@ class Graph:
 
     async def _resolve(self, address: Address, home: Inventory) -> Call | None:
         """Return the Service that an address means, or None if it is outside the cluster."""
-        for known in home.items("Service") if address.host[:1].isdigit() else ():
-            if address.host == dig_text(known, "spec", "clusterIP"):
-                return Call(address, objects.ref_of(known), known)
-        labels, in_cluster = address.host.split("."), _IN_CLUSTER.fullmatch(address.host)
-        if in_cluster:
-            ref = Ref("Service", in_cluster[1], in_cluster[2])
-        elif len(labels) == 1 and not address.host.isdigit():
-            ref = Ref("Service", address.host, home.namespace)
-        elif len(labels) == 2 and home.find(Ref("Service", labels[1], home.namespace)):
-            ref = Ref("Service", labels[1], home.namespace)  # one pod behind a headless Service
-        elif len(labels) == 2 and (address.port or labels[1] == home.namespace):
-            ref = Ref("Service", labels[0], labels[1])
-        else:
+        if address.host[:1].isdigit():
+            for known in home.items("Service"):
+                if address.host == dig_text(known, "spec", "clusterIP"):
+                    return Call(address, objects.ref_of(known), known)
+        ref = _service_named_by(address, home)
+        if ref is None:
             return None
         inventory = await self._inventory(ref.namespace, home)
         if inventory is None or "Service" in inventory.unreadable:
             return None
         service = inventory.find(ref)
         # `example.com:443` has the form of a Service in another namespace.
-        may_be_outside = not in_cluster and (inventory is not home or address.is_guess)
+        is_qualified = _IN_CLUSTER.fullmatch(address.host)
+        may_be_outside = not is_qualified and (inventory is not home or address.is_guess)
         return None if service is None and may_be_outside else Call(address, ref, service)
 
     async def _inventory(self, namespace: str, home: Inventory) -> Inventory | None:
@@ -264,3 +260,18 @@ def workloads_in(inventory: Inventory) -> list[Workload]:
     """Return every workload of a namespace, in order of kind and name."""
     refs = {*inventory.pods_by_owner, *map(objects.ref_of, inventory.workloads())}
     return [Workload(ref, inventory) for ref in sorted(refs)]
+
+
+def _service_named_by(address: Address, home: Inventory) -> Ref | None:
+    """Return the Service that the cluster's DNS would take a host name for. It may not exist."""
+    qualified = _IN_CLUSTER.fullmatch(address.host)
+    if qualified:  # db.shop.svc.cluster.local
+        return Ref("Service", qualified[1], qualified[2])
+    match address.host.split("."):
+        case [name] if not name.isdigit():  # db
+            return Ref("Service", name, home.namespace)
+        case [_pod, name] if home.find(Ref("Service", name, home.namespace)):  # db-0.db
+            return Ref("Service", name, home.namespace)
+        case [name, namespace] if address.port or namespace == home.namespace:  # db.shop:5432
+            return Ref("Service", name, namespace)
+    return None

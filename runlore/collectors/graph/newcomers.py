@@ -13,7 +13,7 @@ from runlore.kube import objects
 from runlore.kube.refs import Ref
 from runlore.util.parsing import dig_list, dig_map, dig_text
 
-# Each may cost a log. The latest are the likeliest.
+# Each arrival may cost a read of its log, so only the latest are checked.
 _MAX_ARRIVALS = 8
 _RUNS_ONCE = ("Job", "CronJob", "Pod")
 
@@ -24,9 +24,9 @@ class _Arrival:
 
     workload: Workload
     at: datetime
-    # How many pods it had until then, and has now.
-    before: int
-    after: int
+    # How many of its pods are older than that, and how many it has in all.
+    pods_before: int
+    pods_now: int
     # Whether it did not run at all until then, unlike one whose pods were replaced.
     is_new: bool
 
@@ -34,22 +34,28 @@ class _Arrival:
 async def new_client(
     graph: Graph, behaviours: Behaviours, server: Workload, trouble: Finding, path: list[Workload]
 ) -> Finding | None:
-    """Return the latest arrival that uses this server. `trouble` is its own, or its caller's."""
+    """Return the latest arrival that uses this server, and so may have overloaded it.
+
+    `trouble` is the server's own symptom, or that of its caller.
+    """
     onset = trouble.since or graph.state.builder.target.started_at
-    serving = min(filter(None, map(objects.created_at, server.pods)), default=onset)
-    is_its_own = trouble.object == server.ref
+    serving_since = min(filter(None, map(objects.created_at, server.pods)), default=onset)
+    is_servers_trouble = trouble.object == server.ref
     for arrival in _arrivals(server, onset):
         client = arrival.workload
-        # The two may have got on for most of the server's life.
-        is_late = arrival.at - serving >= onset - arrival.at
-        is_outsider = client not in path and (arrival.is_new or is_its_own)
-        if client.ref == server.ref or not is_late or not (is_outsider or arrival.before):
+        # Skip a client that the server has served without trouble for most of its life.
+        is_late = arrival.at - serving_since >= onset - arrival.at
+        is_outsider = client not in path and (arrival.is_new or is_servers_trouble)
+        has_grown = arrival.pods_before > 0
+        if client.ref == server.ref or not is_late or not (is_outsider or has_grown):
             continue
         if await _uses(graph, behaviours, client, server, path):
-            is_replaced = not (arrival.is_new or arrival.before)
+            is_replaced = not (arrival.is_new or has_grown)
             rollout = await rollout_of(graph, client, onset) if is_replaced else None
-            witness = None if is_its_own else await _complaint_of(behaviours, client, trouble)
-            return rollout or _finding(arrival, server.ref, witness or trouble)
+            complaint = (
+                None if is_servers_trouble else await _complaint_of(behaviours, client, trouble)
+            )
+            return rollout or _client_finding(arrival, server.ref, complaint or trouble)
     return None
 
 
@@ -62,7 +68,7 @@ async def new_client_of_outside_host(
         if arrival.is_new and arrival.workload.ref != caller.ref:
             for address in await graph.addresses_of(arrival.workload):
                 if "." in address.host and behaviour.complains_of(re.escape(address.host)):
-                    return _finding(arrival, address.host, trouble)
+                    return _client_finding(arrival, address.host, trouble)
     return None
 
 
@@ -142,13 +148,15 @@ async def _uses(
 async def _shares_hidden_address(
     graph: Graph, client: Workload, server: Workload, path: Sequence[Workload]
 ) -> bool:
-    """Return whether a client has a Secret in which the server's caller must have its address."""
-    fronts = set(map(objects.ref_of, graph.in_front_of(server)))
-    for caller in [workload for workload in path if workload.ref != server.ref][-1:]:
-        is_declared = any(call.ref in fronts for call in await graph.calls_of(caller))
-        shared = objects.secrets_of(caller.template) & objects.secrets_of(client.template)
-        return bool(shared) and not is_declared
-    return False
+    """Return whether a client shares a Secret that probably holds the server's address.
+
+    Secrets are never read. But if the workload that the walk came from calls the server without
+    declaring its address, the address must be in one of its Secrets.
+    """
+    callers = [workload for workload in path if workload.ref != server.ref]
+    if not callers or await graph.calls_between(callers[-1], server):
+        return False
+    return bool(objects.secrets_of(callers[-1].template) & objects.secrets_of(client.template))
 
 
 async def _complaint_of(
@@ -159,19 +167,19 @@ async def _complaint_of(
     A server that logs nothing may still tell the client that overloads it why it refuses.
     """
     behaviour = await behaviours.of(newcomer)
-    complaint = behaviour.quoting_new_lines() if behaviour.complaints else None
+    complaint = behaviour.new_lines_finding() if behaviour.complaints else None
     return complaint if complaint and coincide(complaint, trouble) else None
 
 
-def _finding(arrival: _Arrival, used: Ref | str, trouble: Finding) -> Finding:
-    did = f"began to use {used}"
-    key = did
-    if arrival.before:
+def _client_finding(arrival: _Arrival, used: Ref | str, trouble: Finding) -> Finding:
+    action = f"began to use {used}"
+    key = action
+    if arrival.pods_before:
         key = f"pods that use {used}"
-        did = f"grew from {arrival.before} to {arrival.after} {key}"
+        action = f"grew from {arrival.pods_before} to {arrival.pods_now} {key}"
     ref = arrival.workload.ref
-    who = "it" if trouble.object == used else str(trouble.object)
-    then = f"{who} logged" if trouble.is_from_log_lines else f"{who} was in trouble"
-    is_witness = trouble.object == ref and trouble.is_from_log_lines
-    says = f"{did}, and logs" if is_witness else f"{did} just before {then}"
+    sufferer = "it" if trouble.object == used else str(trouble.object)
+    effect = f"{sufferer} logged" if trouble.is_from_log_lines else f"{sufferer} was in trouble"
+    quotes_own_log = trouble.object == ref and trouble.is_from_log_lines
+    says = f"{action}, and logs" if quotes_own_log else f"{action} just before {effect}"
     return Finding(FindingType.NEW_CLIENT, ref, says, trouble.quote, arrival.at, keys=(key,))

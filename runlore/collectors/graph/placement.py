@@ -4,6 +4,7 @@ Whether a node has room left is for the scheduler to say, since it knows every p
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from runlore.collectors.graph.graph import Graph, Workload
 from runlore.collectors.graph.resources import format_amount, resources_of
@@ -22,12 +23,23 @@ _CONTROL_PLANE_TAINTS = ("node-role.kubernetes.io/control-plane", "node-role.kub
 _MAX_VALUES = 4
 
 
+class _Term(NamedTuple):
+    """One expression of a pod's node selector or node affinity."""
+
+    rule: str
+    expression: Object
+
+    def __str__(self) -> str:
+        return objects.format_selector({"matchExpressions": [self.expression]})
+
+
 async def placement_misfit(
     graph: Graph, workload: Workload, pod: Object, *, planned: int = 0
 ) -> Finding | None:
     """Return the selector, affinity, cordon, taint or request that leaves a pod no node.
 
-    `planned` is for a template: so many of it are to take the place of the workload's pods.
+    It narrows the nodes down rule by rule, and blames the rule that leaves none. For preflight,
+    `pod` is a template, and `planned` is how many of it are to replace the workload's pods.
     """
     nodes = await graph.objects_of("Node")
     if not nodes:
@@ -35,14 +47,15 @@ async def placement_misfit(
     selected = [node for node in nodes if not _unmet_term(pod, node)]
     if not selected:
         return _finding(workload, pod, *_no_such_node(pod, nodes))
-    open_nodes = [node for node in selected if not _barrier(pod, node)]
+    open_nodes = [node for node in selected if not _blocking_taint(pod, node)]
     if not open_nodes:
-        closed = _closed(workload, pod, selected)
+        closed = _closed_node_finding(workload, pod, selected)
         return replace(closed, says=closed.says + _other_reasons(pod, nodes, selected))
     misfit = _unmet_pod_affinity(workload, pod, open_nodes, nodes, planned)
     others = _other_reasons(pod, nodes, open_nodes)
     if misfit:
-        return _finding(workload, pod, misfit[0], misfit[1] + others)
+        requirement, outcome = misfit
+        return _finding(workload, pod, requirement, outcome + others)
     signals = graph.state.signals_of(workload.ref)
     refusals = sorted(
         {s.keys[0] for s in signals if s.fault_type is FaultType.SCHEDULING and s.keys}
@@ -58,29 +71,30 @@ async def placement_misfit(
 
 
 def _finding(
-    workload: Workload, pod: Object, wanted: str, found: str, values: tuple[str, ...] = ()
+    workload: Workload, pod: Object, requirement: str, details: str, values: tuple[str, ...] = ()
 ) -> Finding:
+    """Build a finding. Only `requirement` goes into a signature, since the details vary."""
     since = objects.created_at(pod)
     return Finding(
         FindingType.PLACEMENT,
         workload.ref,
-        wanted + found,
+        requirement + details,
         since=since,
-        keys=(wanted,),
+        keys=(requirement,),
         values=values,
     )
 
 
-def _other_reasons(pod: Object, nodes: list[Object], furthest: list[Object]) -> str:
-    """Say what keeps the pod off the nodes that it got less far with. Most pods avoid some."""
+def _other_reasons(pod: Object, nodes: list[Object], remaining: list[Object]) -> str:
+    """Say what ruled out the nodes that are not among `remaining`, control planes aside."""
     reasons: dict[str, list[str]] = {}
-    for node in (node for node in nodes if not any(node is other for other in furthest)):
-        term, taint = _unmet_term(pod, node), _barrier(pod, node) or {}
+    for node in (node for node in nodes if not any(node is other for other in remaining)):
+        term, taint = _unmet_term(pod, node), _blocking_taint(pod, node) or {}
         if taint.get("key") in _CONTROL_PLANE_TAINTS:
             continue
         reason = "a cordon" if taint.get("key") == _CORDON else f"the taint {_taint_name(taint)}"
         if term:
-            reason = f"its {term[0]} {objects.format_selector({'matchExpressions': [term[1]]})}"
+            reason = f"its {term.rule} {term}"
         reasons.setdefault(reason, []).append(objects.name_of(node))
     return "".join(
         f"; {reason} rules out {', '.join(cut_to(names, _MAX_VALUES))}"
@@ -101,12 +115,12 @@ def _too_large(pod: Object, nodes: list[Object]) -> str:
     return ""
 
 
-def _unmet_term(pod: Object, node: Object) -> tuple[str, Object] | None:
-    """Return the kind of rule and the expression in it that the node does not meet."""
+def _unmet_term(pod: Object, node: Object) -> _Term | None:
+    """Return the first term of the pod's node selector or affinity that a node does not meet."""
     for key, value in dig_map(pod, "spec", "nodeSelector").items():
         expression = {"key": key, "operator": "In", "values": [value]}
         if not _meets(node, expression):
-            return "node selector", expression
+            return _Term("node selector", expression)
     unmet = []
     for term in dig_list(pod, "spec", "affinity", "nodeAffinity", _REQUIRED, "nodeSelectorTerms"):
         failed = [e for e in dig_list(term, "matchExpressions") if not _meets(node, e)]
@@ -116,7 +130,7 @@ def _unmet_term(pod: Object, node: Object) -> tuple[str, Object] | None:
         if not failed:  # one term is enough
             return None
         unmet.append(failed[0])
-    return ("node affinity", unmet[0]) if unmet else None
+    return _Term("node affinity", unmet[0]) if unmet else None
 
 
 def _meets(node: Object, expression: Object) -> bool:
@@ -128,15 +142,14 @@ def _meets(node: Object, expression: Object) -> bool:
 def _no_such_node(pod: Object, nodes: list[Object]) -> tuple[str, str]:
     unmet = [term for term in (_unmet_term(pod, node) for node in nodes) if term]
     # A term that some nodes meet is not the one to blame.
-    rule, expression = min(unmet, key=lambda term: sum(_meets(node, term[1]) for node in nodes))
-    key = dig_text(expression, "key")
-    values = sorted({dig_text(node, "metadata", "labels", key) for node in nodes} - {""})
+    blamed = min(unmet, key=lambda term: sum(_meets(node, term.expression) for node in nodes))
+    key = dig_text(blamed.expression, "key")
+    values = sorted({_label(node, key) for node in nodes} - {""})
     have = f"they have {', '.join(values[:_MAX_VALUES])}" if values else "none has that label"
-    wanted = objects.format_selector({"matchExpressions": [expression]})
-    return f"requires {wanted} by its {rule}", f", which no node meets; {have}"
+    return f"requires {blamed} by its {blamed.rule}", f", which no node meets; {have}"
 
 
-def _barrier(pod: Object, node: Object) -> Object | None:
+def _blocking_taint(pod: Object, node: Object) -> Object | None:
     """Return the node's first taint that keeps the pod off it. A cordon counts as one."""
     taints = dig_list(node, "spec", "taints")
     if dig(node, "spec", "unschedulable") and not any(t.get("key") == _CORDON for t in taints):
@@ -159,9 +172,9 @@ def _tolerates(toleration: Object, taint: Object) -> bool:
     )
 
 
-def _closed(workload: Workload, pod: Object, nodes: list[Object]) -> Finding:
+def _closed_node_finding(workload: Workload, pod: Object, nodes: list[Object]) -> Finding:
     """Describe the cordon or the taint on the nodes that the pod could otherwise use."""
-    barriers = [(node, _barrier(pod, node) or {}) for node in nodes]
+    barriers = [(node, _blocking_taint(pod, node) or {}) for node in nodes]
     ordinary = [
         (n, taint) for n, taint in barriers if taint.get("key") not in _CONTROL_PLANE_TAINTS
     ]

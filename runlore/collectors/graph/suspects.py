@@ -30,7 +30,7 @@ from runlore.util.time import format_time
 _BACKLOG = timedelta(seconds=5)
 # What a daily CronJob writes is missed within this.
 _STALE = timedelta(days=2)
-# Each costs a log, and a hub has hundreds.
+# Each client costs a read of its log, and a shared server may have hundreds.
 _MAX_CLIENTS = 4
 # How C libraries and runtimes report a host name that does not resolve.
 _NAME_LOOKUP = re.compile(r"(?i)resol[vu]|getaddrinfo|EAI_|ENOTFOUND|UnknownHost|not known|\bDNS")
@@ -55,7 +55,10 @@ _PROTOCOLS = {
 
 @dataclass(frozen=True, slots=True)
 class Suspects:
-    """The usual suspects, asked in turn. It shares the walk's readings and its path."""
+    """The causes that following calls cannot find: the network, changes, limits and other clients.
+
+    It shares the walk's readings and its path. `explain` has the walk examine another workload.
+    """
 
     graph: Graph
     behaviours: Behaviours
@@ -63,21 +66,24 @@ class Suspects:
     path: list[Workload]
     explain: Callable[[Workload], Awaitable[Chain]]
 
-    async def behind(self, workload: Workload, symptom: Finding, named: list[Call]) -> Chain:
+    async def cause_of(self, workload: Workload, symptom: Finding, named: list[Call]) -> Chain:
         """Return the chain that leads to a symptom. `named` are the calls that its errors name."""
         calls = named or await self.graph.calls_of(workload)
         network = await self.network_fault(workload) if calls else []
         if network and _may_be_the_network(symptom, is_named=bool(named)):
             return network
-        # A cluster may do without them, as one that uses its cloud's DNS does.
-        found = await self._nearby(workload, symptom, calls, is_named=bool(named))
-        return found or unlinked(network)
+        cause = await self._cause_at_workload(workload, symptom, calls)
+        cause = cause or await self._cause_at_servers(
+            workload, symptom, calls, is_named=bool(named)
+        )
+        # A network component that is down may be unused, as where a cluster uses its cloud's DNS.
+        return cause or unlinked(network)
 
     async def limit_reached(self, subject: Workload) -> Chain:
         """Return the limit that a quiet subject has run into, after any change that led there."""
         limit = await self._saturation(subject)
         started = self.graph.state.builder.target.started_at
-        return [*await self._change(started, subject), limit] if limit else []
+        return [*await self._latest_change(started, subject), limit] if limit else []
 
     async def network_fault(self, workload: Workload) -> Chain:
         """Return the cluster's DNS or kube-proxy, if either is down for this workload."""
@@ -102,19 +108,20 @@ class Suspects:
 
     async def new_client(self, server: Workload, trouble: Finding) -> Chain:
         """Return the client of a shared dependency that began or grew just before the trouble."""
-        found = await new_client(self.graph, self.behaviours, server, trouble, self.path)
-        return [found] if found else []
+        client = await new_client(self.graph, self.behaviours, server, trouble, self.path)
+        return [client] if client else []
 
     async def stalled_client(self, server: Workload, before: datetime | None = None) -> Chain:
         """Return a worker that has stopped taking from this server, such as a queue's consumer."""
         chains = []
         for client in await self.graph.clients_of(server):
-            # One behind a Service goes quiet whenever its own callers do.
+            # A client that has a Service is no worker: it goes quiet whenever its callers do.
             if client not in self.path and not self.graph.in_front_of(client):
                 silence = (await self.behaviours.of(client)).silence()
                 chain = await self.explain(client) or ([silence] if silence else [])
                 began = chain[-1].since if chain else None
-                if not (before and began and began > before - _BACKLOG):
+                is_too_late = before and began and began > before - _BACKLOG
+                if not is_too_late:
                     chains.append(chain)
         return best_of(chains)
 
@@ -135,36 +142,49 @@ class Suspects:
                     chains.append(await self.explain(client))
         return best_of(chains)
 
-    async def _nearby(
-        self, workload: Workload, symptom: Finding, calls: list[Call], *, is_named: bool
+    async def _cause_at_workload(
+        self, workload: Workload, symptom: Finding, calls: list[Call]
     ) -> Chain:
-        """Return the change, newcomer or limit at a workload or at the servers that it calls."""
-        graph = self.graph
-        onset = symptom.since or graph.state.builder.target.started_at
-        servers = await graph.servers_of(calls)
-        limit = await self._saturation(workload) or (await observed_of(graph, workload)).outside
-        between = [limit] if limit and limit != symptom else []
-        # What a server complains of may be what its caller has begun to ask of it.
+        """Return a workload's new client or a change around it, and then any limit it has hit."""
+        servers = await self.graph.servers_of(calls)
+        limit = (
+            await self._saturation(workload) or (await observed_of(self.graph, workload)).outside
+        )
+        # A server's new errors may come from a change in what its caller asks of it.
         caller = self.path[-2:-1] if symptom.is_from_log_lines else []
         cause = await self.new_client(workload, symptom)
-        cause = cause or await self._change(onset, workload, *servers, *caller)
-        if cause or between:
-            return cause + between
-        backend = await new_backend(graph, calls, onset)
-        if backend is None and is_named:
-            backend = new_service(workload, calls, onset)
-        if backend:
-            return [backend]
+        cause = cause or await self._latest_change(
+            self._onset(symptom), workload, *servers, *caller
+        )
+        return [*cause, limit] if limit and limit != symptom else cause
+
+    async def _cause_at_servers(
+        self, workload: Workload, symptom: Finding, calls: list[Call], *, is_named: bool
+    ) -> Chain:
+        """Return what is new at the servers that a workload calls, or among their other clients."""
+        graph, onset = self.graph, self._onset(symptom)
+        newcomer = await new_backend(graph, calls, onset)
+        if newcomer is None and is_named:
+            newcomer = new_service(workload, calls, onset)
+        if newcomer:
+            return [newcomer]
         refusing = await self._refusing_server(workload, symptom, calls, is_named=is_named)
-        # Where the error points to one server, the others' clients have no part in it.
-        for server in [s for s in servers if not refusing or s.ref == refusing[0].object]:
-            cause = cause or await self.new_client(server, symptom)
-            cause = cause or await self.stalled_client(server, before=onset)
-            cause = cause or await self._suspended_client(server, onset)
+        servers = await graph.servers_of(calls)
+        if refusing:  # the error points to one server, so the others' clients have no part in it
+            servers = [server for server in servers if server.ref == refusing[0].object]
+        for server in servers:
+            cause = (
+                await self.new_client(server, symptom)
+                or await self.stalled_client(server, before=onset)
+                or await self._suspended_client(server, onset)
+            )
             if cause:
                 return cause + refusing
         outsider = await new_client_of_outside_host(graph, self.behaviours, workload, symptom)
         return [outsider] if outsider else refusing
+
+    def _onset(self, symptom: Finding) -> datetime:
+        return symptom.since or self.graph.state.builder.target.started_at
 
     async def _suspended_client(self, server: Workload, onset: datetime) -> Chain:
         """Return a CronJob that used this server until it was suspended, shortly before."""
@@ -180,6 +200,7 @@ class Suspects:
         return []
 
     async def _saturation(self, workload: Workload) -> Finding | None:
+        """Return the limit that metrics show the workload or one of its claims to be at."""
         names = tuple(map(objects.name_of, workload.pods))
         claims = sorted({claim for pod in workload.pods[:1] for claim in objects.claims_of(pod)})
         refs = [Ref("PersistentVolumeClaim", claim, workload.ref.namespace) for claim in claims]
@@ -187,21 +208,26 @@ class Suspects:
         related.append(RelatedObject(workload.ref, Relation.SUBJECT, names))
         return await self.graph.telemetry.saturation(related)
 
-    async def _change(self, onset: datetime, *workloads: Workload) -> Chain:
-        found = [change for w in workloads for change in await changes_of(self.graph, w, onset)]
-        return _latest(found)
+    async def _latest_change(self, onset: datetime, *workloads: Workload) -> Chain:
+        changes = [c for w in workloads for c in await changes_of(self.graph, w, onset)]
+        return _latest(changes)
 
     async def _refusing_server(
         self, workload: Workload, symptom: Finding, calls: list[Call], *, is_named: bool
     ) -> Chain:
-        """Return the one server that an error points to: by name, protocol or an option of its."""
+        """Return the symptom as a finding on a server, if the errors point to exactly one.
+
+        An error points to a server by its name, its protocol, or a quote of one of its options.
+        """
         behaviour, refusing = await self.behaviours.of(workload), []
         for call in calls:
             for server in await self.graph.servers_of([call]):
                 config_maps = await self.graph.config_maps_of(server)
-                speaks = any(map(behaviour.complains_of, _protocol_patterns(call)))
+                names_protocol = any(map(behaviour.complains_of, _protocol_patterns(call)))
                 options = options_of(server.template, config_maps)
-                is_meant = is_named or speaks or not options.isdisjoint(behaviour.quoted_words)
+                is_meant = (
+                    is_named or names_protocol or not options.isdisjoint(behaviour.quoted_words)
+                )
                 if is_meant and server not in self.path:
                     refusing.append(server.ref)
         if len(set(refusing)) != 1 or not symptom.quote:
@@ -229,5 +255,6 @@ def _protocol_patterns(call: Call) -> Iterator[str]:
 
 
 def _latest(findings: Sequence[Finding]) -> Chain:
+    """Return a chain of just the latest finding, or an empty one if none has a time."""
     dated = {finding.since: finding for finding in findings if finding.since}
     return [dated[max(dated)]] if dated else []

@@ -88,7 +88,7 @@ class Telemetry:
             scope = self._state.builder.scope
             asking = [self._ask(s, s.traffic(namespace, names, scope)) for s in self._sources]
             answers = await asyncio.gather(*asking)
-            self._traffic[namespace] = [each for answer in answers for each in answer or ()]
+            self._traffic[namespace] = [calls for answer in answers for calls in answer or ()]
         return self._traffic[namespace]
 
     async def saturation(self, objects: Sequence[RelatedObject]) -> Finding | None:

@@ -25,37 +25,40 @@ async def observed_of(graph: Graph, workload: Workload) -> Observed:
     """Return what telemetry has seen of a workload."""
     refs = [workload.ref, *map(objects.ref_of, graph.in_front_of(workload))]
     names = list(dict.fromkeys(ref.name for ref in refs))
-    every = await graph.telemetry.traffic(workload.ref.namespace, graph.entrances or names)
+    all_traffic = await graph.telemetry.traffic(workload.ref.namespace, graph.entrances or names)
 
     def is_own(name: str) -> bool:
         return any(is_named(name, ref) for ref in refs)
 
-    calls: dict[Call, bool] = {}
+    is_troubled: dict[Call, bool] = {}
     outside: list[Traffic] = []
-    # What a service outside the cluster calls in turn counts as the workload's own call.
-    waiting = [each for each in every if is_own(each.client) and not is_own(each.server)]
-    seen = set(waiting)
-    for each in waiting:
-        call = await graph.call_to(each.server, each.namespace, workload)
+    queue = [t for t in all_traffic if is_own(t.client) and not is_own(t.server)]
+    seen = set(queue)
+    while queue:
+        traffic = queue.pop(0)
+        call = await graph.call_to(traffic.server, traffic.namespace, workload)
         if call:
-            calls[call] = calls.get(call, False) or each.is_troubled
-        elif each.is_troubled:
-            outside.append(each)
-            onward = [t for t in every if t.client == each.server and t not in seen]
+            is_troubled[call] = is_troubled.get(call, False) or traffic.is_troubled
+        elif traffic.is_troubled:
+            outside.append(traffic)
+            # What a service outside the cluster calls in turn counts as the workload's own call.
+            onward = [t for t in all_traffic if t.client == traffic.server and t not in seen]
             seen.update(onward)
-            waiting += [t for t in onward if not is_own(t.server)]
+            queue += [t for t in onward if not is_own(t.server)]
     here = ("", workload.ref.namespace)
-    inbound = [t for t in every if t.is_troubled and is_own(t.server) and t.namespace in here]
+    inbound = [t for t in all_traffic if t.is_troubled and is_own(t.server) and t.namespace in here]
     return Observed(
-        calls=tuple(calls),
-        troubled=tuple(call for call in calls if calls[call]),
+        calls=tuple(is_troubled),
+        troubled=tuple(call for call in is_troubled if is_troubled[call]),
         symptom=_symptom(workload, inbound),
         outside=_outside(workload, outside[-1]) if outside else None,
     )
 
 
 def _symptom(workload: Workload, inbound: list[Traffic]) -> Finding | None:
-    worst = max(inbound, key=lambda each: (bool(each.failing), bool(each.quote)), default=None)
+    worst = max(
+        inbound, key=lambda traffic: (bool(traffic.failing), bool(traffic.quote)), default=None
+    )
     if worst is None:
         return None
     kind = FindingType.FAILED_REQUESTS if worst.failing else FindingType.SLOW

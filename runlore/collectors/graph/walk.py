@@ -1,7 +1,11 @@
 """Walks from an incident's subject to its root, and returns the chain between them.
 
-It goes down through dependencies for as long as something there is abnormal. Where that ends,
-`suspects` looks for what explains the last symptom.
+It is a depth-first search along calls. `_examine` finds one workload's symptom, `_follow` crosses
+each of its calls, and `_trouble_of_server` examines the workload at the far end. Where nothing
+further down is abnormal, `suspects` looks for a change or a limit that explains the last symptom.
+
+A chain lists its root first, so each step adds its own finding at the end. An empty chain means
+that nothing was found.
 """
 
 import re
@@ -15,7 +19,7 @@ from runlore.collectors.graph.behaviour import Behaviour, Behaviours
 from runlore.collectors.graph.graph import Call, Graph, Workload, workloads_in
 from runlore.collectors.graph.services import address_misfit, service_misfit
 from runlore.collectors.graph.suspects import Suspects
-from runlore.collectors.graph.traffic import observed_of
+from runlore.collectors.graph.traffic import Observed, observed_of
 from runlore.collectors.graph.workloads import is_short_of_pods, why_not_running
 from runlore.evidence.chain import (
     LATE,
@@ -34,7 +38,7 @@ from runlore.kube.objects import Inventory
 from runlore.kube.refs import Ref
 from runlore.util.parsing import dig_text
 
-# Past this, a data gap says what was not seen.
+# How many calls deep the walk goes. Past that, it records a data gap.
 _MAX_DEPTH = 8
 # A rule's `for:` is seldom longer. Ordinary lines that began earlier did not set it off.
 _ALERT_LAG = timedelta(minutes=15)
@@ -61,13 +65,16 @@ class Walk:
         chains = [[misfit] for misfit in misfits if misfit] + chains
         if any(chains):
             return best_of(chains)
-        # It seems well, and yet the alert says that it is not reached, or not kept up with.
+        # The subject seems well, so the alert may be about the network or one of its clients.
         suspects = self._suspects
-        for one in workloads:
-            outside = await suspects.network_fault(one) or await suspects.stalled_client(one)
-            outside = outside or await suspects.failing_client(one)
-            if outside:
-                return unlinked(outside)
+        for workload in workloads:
+            suspect = (
+                await suspects.network_fault(workload)
+                or await suspects.stalled_client(workload)
+                or await suspects.failing_client(workload)
+            )
+            if suspect:
+                return unlinked(suspect)
         return []
 
     async def over_namespace(self, inventory: Inventory, *, stop_at_fault: bool) -> list[Chain]:
@@ -81,7 +88,8 @@ class Walk:
         def is_called(workload: Workload) -> bool:
             return not called.isdisjoint(map(objects.ref_of, graph.in_front_of(workload)))
 
-        # Trouble anywhere shows at the way in, and only so many logs and traces are read.
+        # Only so many logs and traces are read. Begin with the entry points, which have a Service
+        # that nothing here calls, since trouble anywhere shows there.
         workloads.sort(key=lambda w: (not graph.in_front_of(w), is_called(w)))
         graph.entrances = [workload.ref.name for workload in workloads if workload.pods]
         chains = []
@@ -120,34 +128,58 @@ class Walk:
         self._path.pop()
 
     async def _examine(self, workload: Workload, *, is_subject: bool) -> Chain:
+        """Return a workload's chain: why its pods do not run, or else why it misbehaves."""
         graph = self._graph
         is_short = is_short_of_pods(graph, workload)
         stopped = await why_not_running(graph, workload) if is_short or is_subject else []
         if stopped:
-            return await self._behind_crash(workload, stopped) + stopped
+            return await self._cause_of_crash(workload, stopped) + stopped
+
         behaviour, observed = await self.behaviours.of(workload), await observed_of(graph, workload)
         symptom = behaviour.symptom() or observed.symptom
         if symptom is None and is_short and not any(map(objects.is_ready, workload.pods)):
             symptom = Finding(FindingType.UNAVAILABLE, workload.ref, "has no ready pod")
-        if symptom is None and observed.outside:
-            return [*await self._suspects.behind(workload, observed.outside, []), observed.outside]
-        if symptom is None and is_subject and not behaviour.serves_well:
-            symptom = behaviour.new_since(graph.state.builder.target.started_at - _ALERT_LAG)
-        if symptom is None and is_subject:
-            limit = await self._suspects.limit_reached(workload)
-            if limit:
-                return limit
-        if symptom is None and not is_subject:
-            return []
+        if symptom:
+            return await self._trace_symptom(workload, symptom, behaviour, observed)
+        if observed.outside:
+            cause = await self._suspects.cause_of(workload, observed.outside, [])
+            return [*cause, observed.outside]
+        return (
+            await self._examine_quiet_subject(workload, behaviour, observed) if is_subject else []
+        )
 
-        calls = [*await graph.calls_of(workload), *observed.calls]
-        if symptom is None:  # its own log shows no trouble, and perhaps no health either
-            calls = [] if behaviour.serves_well else calls
-            troubled = observed.troubled
-            return best_of([await self._follow(c, None, is_named=c in troubled) for c in calls])
-        named = await self._named_by(behaviour, workload) + list(observed.troubled)
+    async def _examine_quiet_subject(
+        self, subject: Workload, behaviour: Behaviour, observed: Observed
+    ) -> Chain:
+        """Look harder at a subject with no symptom, since the alert says that it has one."""
+        graph = self._graph
+        if not behaviour.serves_well:
+            new_lines = behaviour.plain_lines_since(
+                graph.state.builder.target.started_at - _ALERT_LAG
+            )
+            if new_lines:
+                return await self._trace_symptom(subject, new_lines, behaviour, observed)
+        limit = await self._suspects.limit_reached(subject)
+        if limit:
+            return limit
+        # Read in any case, since Services that it calls in other namespaces join the scope.
+        calls = [*await graph.calls_of(subject), *observed.calls]
+        if behaviour.serves_well:
+            return []
+        # Its log shows neither trouble nor health, so anything that it calls may be the cause.
+        return best_of(
+            [await self._follow(c, None, is_named=c in observed.troubled) for c in calls]
+        )
+
+    async def _trace_symptom(
+        self, workload: Workload, symptom: Finding, behaviour: Behaviour, observed: Observed
+    ) -> Chain:
+        """Return a symptom after its cause. If errors name some calls, only those are followed."""
+        calls = [*await self._graph.calls_of(workload), *observed.calls]
+        named = [*await self._named_by(behaviour, workload), *observed.troubled]
         below = [await self._follow(c, symptom, is_named=c in named) for c in named or calls]
-        return [*(best_of(below) or await self._suspects.behind(workload, symptom, named)), symptom]
+        cause = best_of(below) or await self._suspects.cause_of(workload, symptom, named)
+        return [*cause, symptom]
 
     async def _named_by(self, behaviour: Behaviour, workload: Workload) -> list[Call]:
         """Return the calls that a workload's new complaints name, whether declared or not."""
@@ -158,23 +190,27 @@ class Walk:
         logged = await graph.calls_in(messages, workload)
         return named + [call for call in logged if all(call.ref != n.ref for n in named)]
 
-    async def _behind_crash(self, workload: Workload, stopped: Chain) -> Chain:
+    async def _cause_of_crash(self, workload: Workload, stopped: Chain) -> Chain:
         """Return the fault of a dependency that a stopped workload's last words name."""
         graph = self._graph
         signals = graph.state.signals_of(workload.ref)
         fatal = (signal for signal in signals if signal.weight is Weight.FATAL)
-        # Kubernetes' own words have a URL where it could not reach a webhook or a registry.
-        words = [s.quote for s in fatal if s.kind is Kind.LOG or "://" in s.quote]
-        if stopped[0].type is not FindingType.BROKEN or not words:
+        # Kubernetes' own message counts if it has a URL, as for a webhook or a registry.
+        last_words = [s.quote for s in fatal if s.kind is Kind.LOG or "://" in s.quote]
+        if stopped[0].type is not FindingType.BROKEN or not last_words:
             return []
         declared = await graph.calls_of(workload)
-        named = [c for c in declared if re.search(await graph.pattern_for(c), " ".join(words))]
-        named = named or await graph.calls_in(words, workload)
+        named = [c for c in declared if re.search(await graph.pattern_for(c), " ".join(last_words))]
+        named = named or await graph.calls_in(last_words, workload)
         chain = best_of([await self._follow(call, stopped[0], is_named=True) for call in named])
         return chain if chain and chain[0].certainty is Certainty.FAULT else []
 
     async def _follow(self, call: Call, effect: Finding | None, *, is_named: bool) -> Chain:
-        """Return the trouble at the far end of a call, which the caller's errors may name."""
+        """Return the trouble at the far end of a call: in its address, its Service or its servers.
+
+        `effect` is the caller's symptom, and `is_named` says that the caller's errors name this
+        call. Trouble that is not named, and did not begin with the effect, is only a suspect.
+        """
         graph = self._graph
         chain = await address_misfit(graph, call)
         if call.service is None and chain[-1].object != call.ref:
@@ -183,29 +219,32 @@ class Walk:
         # A port in a log is less sure than a setting, so a server's own fault comes first.
         if call.service and (not chain or call.address.setting == IN_A_LOG):
             misfit = await service_misfit(graph, call.service, is_blamed=is_named)
-            servers = [] if misfit else await graph.behind(call.service)
-            behind = [await self._behind(server, effect) for server in servers]
-            chain = [misfit] if misfit else best_of([*behind, chain])
+            if misfit:
+                chain = [misfit]
+            else:
+                servers = await graph.behind(call.service)
+                troubles = [await self._trouble_of_server(server, effect) for server in servers]
+                chain = best_of([*troubles, chain])
         if chain and not is_named and not coincide(chain[-1], effect):
             return unlinked(chain)
         return chain
 
-    async def _behind(self, server: Workload, effect: Finding | None) -> Chain:
+    async def _trouble_of_server(self, server: Workload, effect: Finding | None) -> Chain:
         """Return a server's trouble, unless that began after its caller's."""
         chain = await self._explain(server)
         onset = effect.since if effect else None
         if not chain and onset and server not in self._path:
             # A line at any level counts here, if it began together with the caller's trouble.
-            lines = (await self.behaviours.of(server)).quoting_new_lines()
+            lines = (await self.behaviours.of(server)).new_lines_finding()
             if lines and coincide(lines, effect):
                 chain = [*await self._suspects.new_client(server, lines), lines]
-            chain = chain or await self._through(server, effect)
+            chain = chain or await self._trouble_behind_proxy(server, effect)
         began = chain[-1].since if chain else None
         if began and onset and began > onset + LATE:
             return chain if (await self.behaviours.of(server)).may_be_older(began) else []
         return chain
 
-    async def _through(self, proxy: Workload, effect: Finding | None) -> Chain:
+    async def _trouble_behind_proxy(self, proxy: Workload, effect: Finding | None) -> Chain:
         """Return trouble that began with a caller's, behind a server that has only one dependency.
 
         A connection pooler or a proxy passes errors on, and logs none of them.
