@@ -100,7 +100,7 @@ def check_relapse(
 def note_if_another_fault(
     connection: Connection, context: Context, earlier: Incident, seen: Observation
 ) -> None:
-    """Record that a relapse was none, if `seen` shows another fault in the first one's place.
+    """Record that what looked like a relapse is another fault, if the evidence `seen` shows so.
 
     The lifecycle calls any alert within an hour of a resolve a relapse, before evidence is in.
     Once the ledger says otherwise, the first entry loses no trust by it.
@@ -111,11 +111,11 @@ def note_if_another_fault(
         turns.pop()
     if not earlier.answer_id or turns[-1:] != [EventType.RELAPSED]:
         return
-    if _has_given_way(answers.get(connection, earlier.answer_id).observation, seen):
+    if _was_replaced_by_another_fault(answers.get(connection, earlier.answer_id).observation, seen):
         ledger.append(connection, LedgerEvent(EventType.ANOTHER_FAULT, context.clock(), earlier.id))
 
 
-def _has_given_way(earlier: Observation, now: Observation) -> bool:
+def _was_replaced_by_another_fault(earlier: Observation, now: Observation) -> bool:
     """Whether the earlier fault is seen to be gone, and something else is wrong in its place."""
     if _causes(now):
         return is_another_fault(earlier, now)
@@ -125,6 +125,7 @@ def _has_given_way(earlier: Observation, now: Observation) -> bool:
 
 
 def _has_cleared(current: Answer, recollection: Recollection) -> bool:
+    """Return whether the answer's entry now fails only because its evidence is gone."""
     for proof in recollection.proofs:
         if proof.entry.identity == current.identity:
             return proof.objection is not None and proof.objection.code in _EVIDENCE_IS_GONE
@@ -132,7 +133,7 @@ def _has_cleared(current: Answer, recollection: Recollection) -> bool:
 
 
 def _has_relapsed_since(incident: Incident, current: Answer) -> bool:
-    """A relapse is a new claim that something is wrong, and needs a proof of its own."""
+    """Return whether the alert has relapsed since the answer, which then needs a new proof."""
     is_newer = incident.latest_start > current.observation.at
     return incident.relapses > 0 and is_newer and not incident.resolved_at
 
@@ -142,16 +143,17 @@ def _firing(observation: Observation) -> set[tuple[str, frozenset[tuple[str, str
 
 
 def _causes(observation: Observation) -> set[tuple[str, str]]:
-    """What is wrong with which object. Only the root counts, or else whatever is fatal."""
-    for root in observation.chain[:1]:
-        has_words = root.type is not FindingType.BROKEN and not root.is_from_log_lines
-        if has_words and root.certainty is not Certainty.SYMPTOM:
-            return {(root.object.resource, mask(" ".join(root.keys) or root.says))}
-        if root.is_from_log_lines:
-            return {(root.object.resource, lasting_text(mask(key))) for key in root.keys}
-        if root.type is FindingType.BROKEN:
-            return _faults(s for s in observation.signals if s.owner == root.object)
-    return _faults(observation.own_signals)
+    """Return each object with what is wrong with it: the root, or else whatever is fatal."""
+    if not observation.chain:
+        return _faults(observation.own_signals)
+    root = observation.chain[0]
+    if root.type is FindingType.BROKEN:
+        return _faults(s for s in observation.signals if s.owner == root.object)
+    if root.is_from_log_lines:
+        return {(root.object.resource, lasting_text(mask(key))) for key in root.keys}
+    if root.certainty is Certainty.SYMPTOM:
+        return _faults(observation.own_signals)
+    return {(root.object.resource, mask(" ".join(root.keys) or root.says))}
 
 
 def _faults(signals: Iterable[Signal]) -> set[tuple[str, str]]:

@@ -1,15 +1,14 @@
 """Makes a verdict from the evidence alone, without the catalog or a model.
 
-Where the walk has found a root, `chain` words that. Otherwise it picks the signals that best
-explain the alert, and words each with its analyzer from `analyzers`.
+Where the walk has found a root, `chain` puts that into words. Otherwise `causes` picks the signals
+that best explain the alert, and this module words each with its analyzer from `analyzers`.
 It never guesses: with no cause in the evidence, the verdict is inconclusive.
 """
 
-import re
 from dataclasses import dataclass
 
-from runlore.alerts.targets import names_only_a_place
 from runlore.diagnosis.analyzers import Analyzer, analyzer_for
+from runlore.diagnosis.causes import likely_causes
 from runlore.diagnosis.chain import verdict_of_chain
 from runlore.diagnosis.wording import (
     QUOTE_CHARS,
@@ -19,7 +18,7 @@ from runlore.diagnosis.wording import (
     without_clutter,
 )
 from runlore.evidence.chain import Certainty, FindingType
-from runlore.evidence.model import FaultType, Kind, Observation, Relation, Signal, Weight
+from runlore.evidence.model import Kind, Observation, Relation, Signal, Weight
 from runlore.evidence.words import is_connectivity
 from runlore.kube.refs import RULE
 from runlore.util.text import clip, one_line
@@ -28,7 +27,6 @@ from runlore.verdict import Call, Cause, Link, Source, Step, Verdict
 _MAX_CAUSES = 3
 _MAX_STEPS = 4
 _MAX_QUOTES = 3
-_MAX_POINTERS = 2
 _MAX_NEIGHBOURS = 3
 
 # Triage names what is broken, which is often not why; so it stays below a proved entry's 0.75.
@@ -36,18 +34,11 @@ _CONFIDENCE = {Weight.FATAL: 0.7, Weight.CAUSE: 0.5, Weight.SYMPTOM: 0.3}
 
 _CALLS = {Weight.FATAL: Call.ACTION_REQUIRED, Weight.CAUSE: Call.ACTION_SUGGESTED}
 
-# Symptoms that still say where to look, most useful first.
-_POINTERS = ("Unhealthy", "InitRunning", "Error", "Completed", "FailedScheduling", "Unschedulable")
-_POINTERS_OF_LAST_RESORT = ("NoReadyEndpoints", "InsufficientPods", "Pending")
-
-# Alerts about something that the cluster's own state would show, if it were still true.
-_ABOUT_STATE = re.compile(r"Crash|NotReady|Unreachable|Replicas|Waiting|Pressure|Rollout|Down$")
-# Every healthy workload logs an error once or twice.
-_SUSTAINED = 3
-
 
 @dataclass(frozen=True, slots=True)
-class _Finding:
+class _Explanation:
+    """One likely cause in words, with the signal that it rests on."""
+
     signal: Signal
     title: str
     cause: Cause
@@ -56,33 +47,33 @@ class _Finding:
 
 def triage(observation: Observation) -> Verdict:
     """Return a verdict that names what the evidence shows to be broken."""
-    groups = _signals_by_finding(observation)[:_MAX_CAUSES]
-    findings = [_finding(signals, observation) for signals in groups]
-    if _chain_says_more(observation, findings):
+    groups = likely_causes(observation)[:_MAX_CAUSES]
+    explanations = [_explain(signals, observation) for signals in groups]
+    if _chain_says_more(observation, explanations):
         return verdict_of_chain(observation)
-    if not findings:
+    if not explanations:
         return _nothing_found(observation)
-    first = findings[0]
-    call = _CALLS.get(_certainty(first.signal, observation), Call.INCONCLUSIVE)
+    first = explanations[0]
+    call = _CALLS.get(_weight_as_cause(first.signal, observation), Call.INCONCLUSIVE)
     doubt = _doubt_about(first.signal, observation)
     questions: tuple[str, ...] = (doubt,) if doubt else ()
     if call is Call.INCONCLUSIVE:
         unknown = "No evidence names the cause; these findings only say where to look."
         questions = (unknown, *_neighbours(observation))
-    steps = dict.fromkeys(step for finding in findings for step in finding.steps)
+    steps = dict.fromkeys(step for explanation in explanations for step in explanation.steps)
     return Verdict(
         source=Source.TRIAGE,
         verdict=call,
         confidence=first.cause.confidence,
         title=one_line(first.title, TITLE_BYTES),
-        causes=tuple(finding.cause for finding in findings),
+        causes=tuple(explanation.cause for explanation in explanations),
         chain=(Link(str(first.signal.owner), first.cause.summary, first.cause.evidence),),
         steps=tuple(steps)[:_MAX_STEPS],
         open_questions=questions,
     )
 
 
-def _certainty(signal: Signal, observation: Observation) -> Weight:
+def _weight_as_cause(signal: Signal, observation: Observation) -> Weight:
     """Return how much a signal weighs as the cause of this alert."""
     if signal.relation is Relation.NEIGHBOUR:
         return Weight.SYMPTOM
@@ -102,121 +93,26 @@ def _doubt_about(signal: Signal, observation: Observation) -> str:
     return ""
 
 
-def _chain_says_more(observation: Observation, findings: list[_Finding]) -> bool:
+def _chain_says_more(observation: Observation, explanations: list[_Explanation]) -> bool:
     """Return whether the walk found a better root than the subject's own signals name."""
     if not observation.chain:
         return False
-    root, causes = observation.chain[0], [f.signal for f in findings if f.signal.is_cause]
-    if findings and root.type is FindingType.UNAVAILABLE and len(observation.chain) == 1:
+    root = observation.chain[0]
+    causes = [e.signal for e in explanations if e.signal.is_cause]
+    if explanations and root.type is FindingType.UNAVAILABLE and len(observation.chain) == 1:
         return False  # its own probes and exits say more
     if root.certainty is Certainty.FAULT or not causes:
         return True
-    # A suspect yields to any cause but a log's line or a metric, and those only to one further on.
-    # It does not yield to a cause that it explains.
+    # The root is uncertain. A cause that is surer than a log line or a metric wins over it,
+    # unless the chain explains that cause.
     explained = {f.object for f in observation.chain[1:] if f.type is FindingType.BROKEN}
     if any(s.kind not in (Kind.LOG, Kind.METRIC) and s.owner not in explained for s in causes):
         return False
+    # Otherwise the chain wins if it leads beyond the object that the signals are on.
     return len(observation.chain) > 1 or root.object != causes[0].owner
 
 
-def _signals_by_finding(observation: Observation) -> list[list[Signal]]:
-    """Return the signals of each finding: the likeliest cause first, and one change last."""
-    groups = _faults(observation) or [[signal] for signal in _pointers(observation)]
-    if not groups and observation.subject.kind == RULE and observation.subject.namespace:
-        # The walk has compared the logs of running pods with their past, and found nothing new.
-        fatal = [signal for signal in observation.signals if signal.stops_its_object]
-        views = {(s.owner, s.short_quote or s.quote): s for s in reversed(fatal)}
-        groups = [[signal] for signal in fatal if signal in views.values()]
-    if not groups:
-        alert = _measuring_alert(observation)
-        return [[alert]] if alert else []
-    changes = [signal for signal in observation.own_signals if signal.kind is Kind.CHANGE]
-    if changes:
-        commits = (change for change in changes if change.reason == "Commit")
-        groups.append([next(commits, changes[0])])
-    return groups
-
-
-def _faults(observation: Observation) -> list[list[Signal]]:
-    """Return the signals that name a cause, one for each fault, grouped into findings."""
-    causes = [
-        s for s in observation.own_signals if s.is_cause and _is_worth_reporting(s, observation)
-    ]
-    # Objects that have a cause of their own, and that another object's failure is traced to.
-    culprits = {s.points_to for s in observation.own_signals} & {s.owner for s in causes}
-    cannot_connect = any(s.kind is Kind.LOG and is_connectivity(s.text) for s in causes)
-    if any(signal.weight is Weight.FATAL for signal in causes):
-        # Beside what stops it working, a stray error line would only mislead.
-        causes = [
-            s
-            for s in causes
-            if s.weight is Weight.FATAL
-            or (s.owner in culprits and s.kind is not Kind.LOG)
-            or s.kind is Kind.CLOUD
-            or (s.kind is Kind.FLOW and cannot_connect)
-        ]
-    views: dict[object, Signal] = {}
-    for signal in sorted(causes, key=lambda s: (s.owner not in culprits, s.rank)):
-        if signal.points_to not in culprits:  # a consequence is reported with its cause
-            views.setdefault(signal.fault_key, signal)
-
-    findings: dict[object, list[Signal]] = {}
-    for signal in views.values():
-        findings.setdefault(_finding_key(signal), []).append(signal)
-    return list(findings.values())
-
-
-def _finding_key(signal: Signal) -> object:
-    """Return a key that a node's troubles, a scheduler's reasons or a crash's errors share."""
-    if signal.owner.kind == "Node" or signal.fault_type is FaultType.SCHEDULING:
-        return signal.owner
-    if signal.reason == "LastWords":
-        return signal.object
-    return signal
-
-
-def _is_worth_reporting(signal: Signal, observation: Observation) -> bool:
-    """Return False for an error in a log that is unlikely to bear on the alert."""
-    if signal.kind is not Kind.LOG or signal.weight is Weight.FATAL:
-        return True
-    if observation.is_unhealthy:
-        return signal.relation is Relation.SUBJECT or signal.reason != "Warn"
-    is_about_state = all(_ABOUT_STATE.search(alert.name) for alert in observation.alerts)
-    return signal.count >= _SUSTAINED and not is_about_state
-
-
-def _pointers(observation: Observation) -> list[Signal]:
-    """Return the symptoms that say where to look, for when no signal names a cause."""
-    if not observation.is_unhealthy:
-        return []
-    symptoms = [signal for signal in observation.own_signals if signal.kind is not Kind.LOG]
-    first_by_reason = {signal.reason: signal for signal in reversed(symptoms)}
-    for reasons in (_POINTERS, _POINTERS_OF_LAST_RESORT):
-        chosen = [first_by_reason[reason] for reason in reasons if reason in first_by_reason]
-        if chosen:
-            return chosen[:_MAX_POINTERS]
-    for signal in symptoms:
-        if signal.relation is Relation.SUBJECT:
-            return [signal]
-    return []
-
-
-def _measuring_alert(observation: Observation) -> Signal | None:
-    """Return an alert about what Kubernetes cannot show, such as a disk or a certificate."""
-    if observation.subject.kind not in (RULE, "Node", "PersistentVolumeClaim"):
-        return None
-    is_on_a_place = observation.subject.kind == RULE and observation.subject.namespace
-    if is_on_a_place and all(
-        names_only_a_place(a) and not a.annotations for a in observation.alerts
-    ):
-        return None  # it has measured nothing
-    for signal in observation.signals:
-        if signal.kind is Kind.ALERT and signal.quote and not _ABOUT_STATE.search(signal.reason):
-            return signal
-    return None
-
-
-def _finding(signals: list[Signal], observation: Observation) -> _Finding:
+def _explain(signals: list[Signal], observation: Observation) -> _Explanation:
     """Put a group of signals into words. The first decides the analyzer and the confidence."""
     signal, quoted = signals[0], signals[:_MAX_QUOTES]
     analyzer = analyzer_for(signal)
@@ -233,7 +129,7 @@ def _finding(signals: list[Signal], observation: Observation) -> _Finding:
         cited.append(effect.evidence)
     elif signal.owner == observation.root:
         summary += f" {observation.subject} depends on it."
-    confidence = _CONFIDENCE[_certainty(signal, observation)]
+    confidence = _CONFIDENCE[_weight_as_cause(signal, observation)]
     cause = Cause(summary, confidence, tuple(dict.fromkeys(cited)))
 
     if signal.kind in (Kind.CONDITION, Kind.EVENT) and analyzer.quotes_error_chain:
@@ -243,7 +139,7 @@ def _finding(signals: list[Signal], observation: Observation) -> _Finding:
     steps = (
         () if signal.kind is Kind.ALERT else fill_steps(analyzer.steps, signal.object, signal.owner)
     )
-    return _Finding(signal, f"{who} {says}: {detail}", cause, steps)
+    return _Explanation(signal, f"{who} {says}: {detail}", cause, steps)
 
 
 def _subject_and_phrase(signal: Signal, analyzer: Analyzer) -> tuple[str, str]:

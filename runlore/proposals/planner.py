@@ -26,7 +26,7 @@ from runlore.proposals.plans import Plan
 from runlore.proposals.store import ProposalState, Proposed
 from runlore.recall.memory import Memory
 from runlore.recall.proof import reach_of
-from runlore.recall.signatures import fits_better
+from runlore.recall.selection import fits_better
 from runlore.recall.trials import Precedent, telling_apart
 from runlore.runtime.context import Context
 from runlore.util.errors import InputError

@@ -41,6 +41,14 @@ def first_unnamed(
     return None
 
 
+def is_known_healthy(observation: Observation) -> bool:
+    """Return whether the subject shows no failure, and its containers were read if it has any."""
+    subject = observation.subject
+    has_containers = subject.is_workload or subject.kind == "Service"
+    was_read = observation.checked(Kind.CONTAINER) or not has_containers
+    return was_read and not observation.is_unhealthy
+
+
 def is_about_rule(condition: Condition, alert: Alert) -> bool:
     """Return whether the condition names this alert's rule, or leaves the rule open."""
     return condition.reason.casefold() in ("", alert.name.casefold())
@@ -66,9 +74,12 @@ def _names_target(entry: Entry, conditions: Sequence[Condition], alert: Alert) -
     labels = identifying_labels(alert)
     if any(condition.labels for condition in conditions):
         return any(dict(condition.labels) == labels for condition in conditions)
-    if not conditions:
-        return False
-    # Only text is left to go by, and that is masked.
+    return bool(conditions) and _text_names_target(entry, conditions, alert)
+
+
+def _text_names_target(entry: Entry, conditions: Sequence[Condition], alert: Alert) -> bool:
+    """Return whether conditions without labels quote each of the target's labels in their text."""
+    labels = identifying_labels(alert)
     texts = [condition.text for condition in conditions if condition.text]
     alert_text = mask(" ".join((*pairs(alert.labels), alert.description)))
     if not all(contains(alert_text, text) for text in texts):
@@ -77,7 +88,7 @@ def _names_target(entry: Entry, conditions: Sequence[Condition], alert: Alert) -
     for (key, value), pair in zip(labels.items(), pairs(labels), strict=True):
         is_quoted = any(contains(text, mask(pair)) or text == mask(value) for text in texts)
         if is_quoted and mask(pair) != pair:
-            return False  # it stands for other values just as well
+            return False  # masking changed the value, so the text fits other targets too
         if is_quoted or (key == "page" and alert.description in texts):
             named.add(key)
     if "instance" in named:

@@ -24,7 +24,8 @@ _LEAST_IN_COMMON = 10
 _AROUND_A_CUT = 60
 _QUOTES = ('"', "'")
 _BASE64 = re.compile(r"(?:[\w+-]|<id>|<n>)+")
-# A UUID has this many characters in base64, and the words of a name are longer than this.
+# A random id is as long as a UUID in base64. Its runs of one case are shorter than words, and at
+# least this share of it is in capitals, and as much is not.
 _BASE64_CHARS = 22
 _WORD_CHARS = 4
 _LEAST_UPPER = 0.2
@@ -70,7 +71,7 @@ def without_queries(text: str) -> str:
 
 
 def lasting_text(text: str) -> str:
-    """Return masked text as a derived condition holds it."""
+    """Return masked text without the queries and random ids that differ in each occurrence."""
     return _without_random_ids(without_queries(text))
 
 
@@ -114,24 +115,24 @@ def _is_within(text: str, part: str) -> bool:
     It walks both together from the start of every word, trying each length for each marker.
     """
     starts = [at for at in range(len(text)) if not _is_inside_a_word(text, at)]
-    # Each is a position in `text`, one in `part`, and how many characters have been the same.
-    waiting = [(at, 0, 0) for at in starts]
+    # A state is a position in `text`, one in `part`, and how many characters have been the same.
+    stack = [(at, 0, 0) for at in starts]
     best: dict[tuple[int, int], int] = {}
-    while waiting:
-        at, done, same = waiting.pop()
-        if best.get((at, done), -1) >= same:
+    while stack:
+        at, in_part, same = stack.pop()
+        if best.get((at, in_part), -1) >= same:
             continue
-        best[at, done] = same
-        if done == len(part):
+        best[at, in_part] = same
+        if in_part == len(part):
             if same == _LEAST_IN_COMMON and not _is_inside_a_word(text, at):
                 return True
         elif at < len(text):
-            if text[at] == part[done] and text[at] != _MARK:
-                waiting.append((at + 1, done + 1, min(same + 1, _LEAST_IN_COMMON)))
-            if part[done] == _MARK:
-                waiting += [(end, done + 1, same) for end in _ends_of_value(text, at)]
+            if text[at] == part[in_part] and text[at] != _MARK:
+                stack.append((at + 1, in_part + 1, min(same + 1, _LEAST_IN_COMMON)))
+            if part[in_part] == _MARK:
+                stack += [(end, in_part + 1, same) for end in _ends_of_value(text, at)]
             if text[at] == _MARK:
-                waiting += [(at + 1, end, same) for end in _ends_of_value(part, done)]
+                stack += [(at + 1, end, same) for end in _ends_of_value(part, in_part)]
     return False
 
 

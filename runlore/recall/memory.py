@@ -1,6 +1,6 @@
 """Looks an incident up in the catalog, and turns the entry that is served into a verdict.
 
-`Memory` joins the catalog with the ledger: `ranking.py` finds the entries that the evidence proves,
+`Memory` joins the catalog with the ledger: `candidates` finds the entries that the evidence proves,
 and their trust (`feedback/trust.py`) decides whether one is served.
 """
 
@@ -13,16 +13,15 @@ from runlore.catalog.sync import Catalog
 from runlore.evidence.model import Observation
 from runlore.feedback.histories import Histories
 from runlore.feedback.trust import Trust
-from runlore.recall.proof import Proof
-from runlore.recall.ranking import (
+from runlore.recall.candidates import (
     Candidates,
-    Recollection,
-    decide,
     find_candidates,
     passages_in,
     texts_to_compare,
     with_similar,
 )
+from runlore.recall.proof import Proof
+from runlore.recall.ranking import Recollection, decide
 from runlore.runtime.context import Context
 from runlore.util.text import one_line
 from runlore.verdict import Call, Cause, DeadEnd, Source, Verdict

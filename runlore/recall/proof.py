@@ -6,18 +6,16 @@ not served. Nothing here does I/O. `ranking` then chooses among the proofs.
 """
 
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
-from runlore.alerts.targets import identifying_labels
 from runlore.catalog import scope
-from runlore.catalog.entry import ANY, NODE, RESOURCE, SUBJECT, Condition, Entry, Signature
+from runlore.catalog.entry import Condition, Entry, Signature
 from runlore.catalog.scope import Reach
 from runlore.catalog.search import tokenize
 from runlore.evidence.chain import FindingType
-from runlore.evidence.model import Kind, Observation, Relation, Signal, Weight
+from runlore.evidence.model import Kind, Observation, Signal, Weight
 from runlore.evidence.words import own_words
-from runlore.kube.refs import KIND_ALIASES, Ref
 from runlore.recall import false_alarms, roots
+from runlore.recall.conditions import describes, signals_meeting, target_is_firing
 from runlore.recall.matching import comparable, has_text, lasting_middle, without_queries
 from runlore.util.text import one_line
 from runlore.verdict import Call, Cause
@@ -73,6 +71,12 @@ class Proof:
         """Whether the signature matched only alerts and symptoms, and no cause."""
         return not any(signal.is_cause for signal in self.matched)
 
+    @property
+    def nearly_held(self) -> bool:
+        """Whether all that the signature needs was found, including a cause."""
+        required = len(self.entry.signature.all) if self.entry.signature else 0
+        return not self.rests_on_the_alert and all(check.held for check in self.checks[:required])
+
 
 def reach_of(entry: Entry, observation: Observation) -> Reach:
     """Return how closely the entry's resource names anything that this incident is about."""
@@ -89,24 +93,23 @@ def prove(entry: Entry, signature: Signature, observation: Observation) -> Proof
     current = [signal for signal in observation.all_signals if signal.is_current]
     stale = [signal for signal in observation.signals if not signal.is_current]
 
-    def find(condition: Condition, signals: list[Signal]) -> list[Signal]:
-        return [
-            s
-            for s in signals
-            if describes(condition, s) and _is_on(condition, s, entry, observation)
-        ]
+    def find(condition: Condition) -> list[Signal]:
+        if not target_is_firing(condition, observation):
+            return []
+        return signals_meeting(condition, current, entry, observation)
 
     checks: list[ConditionCheck] = []
     objections: list[Objection] = []
     matched: list[Signal] = []
     for condition in signature.all:
-        found = find(condition, current) if _has_its_target(condition, observation) else []
+        found = find(condition)
         matched += found
         checks.append(ConditionCheck(f"needs {condition}", bool(found), _ids(found)))
         if not found:
-            objections.append(_why_missing(condition, find(condition, stale), observation))
+            stale_matches = signals_meeting(condition, stale, entry, observation)
+            objections.append(_why_missing(condition, stale_matches, observation))
     for condition in signature.none:
-        found = find(condition, current) if _has_its_target(condition, observation) else []
+        found = find(condition)
         checked = observation.checked(condition.kind)
         checks.append(ConditionCheck(f"rules out {condition}", checked and not found, _ids(found)))
         if found:
@@ -118,8 +121,10 @@ def prove(entry: Entry, signature: Signature, observation: Observation) -> Proof
     ranked = tuple(sorted(dict.fromkeys(matched), key=lambda signal: signal.rank))
     objection = (
         next(iter(objections), None)
-        or _objection_despite_conditions(entry, ranked, observation)
-        or _only_a_lead(entry, signature, ranked, observation)
+        or _another_fault(entry, ranked, observation)
+        or _weak_evidence(entry, ranked, observation)
+        or _only_a_lead(entry, ranked, observation)
+        or _longer_error(entry, signature, ranked)
         or _other_target(entry, signature, ranked, observation)
     )
     return Proof(entry, reach_of(entry, observation), tuple(checks), ranked, objection)
@@ -170,20 +175,27 @@ def is_same_cause(proof: Proof, cause: Cause) -> bool:
     return len(found & written) >= _SHARED_EXPLANATION * min(len(found), len(written))
 
 
-def _objection_despite_conditions(
+def _another_fault(
     entry: Entry, matched: tuple[Signal, ...], observation: Observation
 ) -> Objection | None:
-    """Return what stands against an entry whose conditions all hold, if anything does."""
+    """Object if something fatal is left unexplained, or may be hidden by a data gap."""
     left = unexplained(matched, observation)
     if left:
         text = f"its conditions hold, but it does not explain that {_cite(left[0])}"
-        # One that matches no fault of its own rests on a symptom, which this fault has too.
+        # An entry that matches no cause describes a symptom of this fault, so it is still a lead.
         is_on_symptom = entry.call is not Call.NO_ACTION and not any(s.is_cause for s in matched)
         return Objection(LEAD if is_on_symptom or observation.chain else "unexplained", text)
     for gap in observation.gaps:
         if gap.hides_fault:
             text = f"its conditions hold, but another fault may be unseen. {gap.text}"
             return Objection("not_checked", text)
+    return None
+
+
+def _weak_evidence(
+    entry: Entry, matched: tuple[Signal, ...], observation: Observation
+) -> Objection | None:
+    """Object to an entry that matches only symptoms, unless it is a false alarm that may."""
     causes = [signal for signal in matched if signal.is_cause or signal.is_citable]
     if causes:
         only_survived_errors = all(
@@ -206,7 +218,7 @@ def _objection_despite_conditions(
 
 
 def _only_a_lead(
-    entry: Entry, signature: Signature, matched: tuple[Signal, ...], observation: Observation
+    entry: Entry, matched: tuple[Signal, ...], observation: Observation
 ) -> Objection | None:
     """Object to an entry that other faults would prove as well."""
     root = roots.root_of(observation)
@@ -215,20 +227,33 @@ def _only_a_lead(
         found = _cite(shown[0]) if shown else f"{root.object} fails"
         return Objection(LEAD, f"it fits a symptom, but does not explain that {found}")
     is_specific = any(roots.is_specific(signal, observation) for signal in matched)
-    is_class = scope.is_class(entry.resource) and not entry.derived  # that is only provisional
+    # An entry for a whole class of fault may be vague, since it is served only provisionally.
+    is_class = scope.is_class(entry.resource) and not entry.derived
     if entry.call is not Call.NO_ACTION and not (is_class or is_specific):
         return Objection(LEAD, "it matches only what every fault of this kind shows")
-    # A person may quote part of a line on purpose. RunLore quoted all that there was.
+    return None
+
+
+def _longer_error(
+    entry: Entry, signature: Signature, matched: tuple[Signal, ...]
+) -> Objection | None:
+    """Object if the error now says more than a derived signature quotes.
+
+    RunLore quotes a whole error, so more words mean another fault. A person may quote part of one
+    on purpose, so a signature that was written or edited by hand is exempt.
+    """
     is_as_derived = entry.derived and entry.fingerprint in (entry.identity, entry.fault_identity)
-    lines = [signal for signal in matched if signal.kind is Kind.LOG] if is_as_derived else []
+    if not is_as_derived:
+        return None
+    lines = [signal for signal in matched if signal.kind is Kind.LOG]
     for owner in {line.owner for line in lines}:
         own = [line for line in lines if line.owner == owner]
-        if all(_says_more(line, signature) for line in own):
+        if all(_has_unquoted_words(line, signature) for line in own):
             return Objection(LEAD, f"the error goes on to say more: {_cite(own[0])}")
     return None
 
 
-def _says_more(line: Signal, signature: Signature) -> bool:
+def _has_unquoted_words(line: Signal, signature: Signature) -> bool:
     """Return whether a line has words after all that the conditions quote, or in a part cut out."""
 
     def plain(text: str) -> str:
@@ -254,24 +279,12 @@ def _other_target(
     return None
 
 
-def _has_its_target(condition: Condition, observation: Observation) -> bool:
-    """Return whether an alert fires with exactly the condition's labels, if it has any."""
-    return not condition.labels or any(
-        identifying_labels(alert) == dict(condition.labels)
-        for alert in observation.alerts
-        if false_alarms.is_about_rule(condition, alert)
-    )
-
-
 def _alert_suffices(matched: tuple[Signal, ...], observation: Observation) -> bool:
     """Return whether the alerts alone can prove a false alarm: only on a healthy subject."""
     alerts = {signal for signal in observation.signals if signal.kind is Kind.ALERT}
-    subject = observation.subject
     fails_requests = any(link.type is FindingType.FAILED_REQUESTS for link in observation.chain)
-    if observation.is_unhealthy or fails_requests or not alerts <= set(matched):
-        return False
-    shows_in_cluster = subject.is_workload or subject.kind == "Service"
-    return observation.checked(Kind.CONTAINER) or not shows_in_cluster
+    is_healthy = false_alarms.is_known_healthy(observation) and not fails_requests
+    return is_healthy and alerts <= set(matched)
 
 
 def _why_missing(condition: Condition, stale: list[Signal], observation: Observation) -> Objection:
@@ -292,56 +305,6 @@ def _why_missing(condition: Condition, stale: list[Signal], observation: Observa
         if instead.weight is Weight.FATAL:
             return Objection("absent", f"{needs}, which is absent; {_cite(instead)}")
     return Objection("absent", f"{needs}, which is absent")
-
-
-def describes(condition: Condition, signal: Signal) -> bool:
-    """Return whether the signal has the condition's kind, reason and text, on any object."""
-    reason = condition.reason.casefold()
-    # A status condition can be named by its type as well as by its reason.
-    reason_fits = reason in ("", signal.reason.casefold(), signal.condition_type.casefold())
-    kind_fits = signal.kind is condition.kind
-    if condition.kind is Kind.CONDITION and signal.kind is Kind.EVENT:
-        # A controller reports one failure as both, and a cluster dump has only the events.
-        kind_fits = bool(reason and condition.text)
-    return (
-        kind_fits
-        and reason_fits
-        and (has_text(signal.text, condition.text) or has_text(signal.middle, condition.text))
-    )
-
-
-def _is_on(condition: Condition, signal: Signal, entry: Entry, observation: Observation) -> bool:
-    """Return whether the signal is on the object that the condition asks for."""
-    resource = scope.normalise(entry.resource)
-    reach = scope.reach_of(resource, signal.owner)
-    is_resource = reach >= Reach.FAMILY or (bool(reach) and signal.owner == observation.culprit)
-    if condition.object == SUBJECT:
-        names_subject = scope.reach_in(resource, observation) or (
-            entry.alert_resource
-            and scope.reach_in(scope.normalise(entry.alert_resource), observation)
-        )
-        if names_subject and signal.relation is Relation.SUBJECT:
-            return True
-        # A family's other members are neighbours like any other.
-        is_elsewhere = not scope.reach_in(resource, observation)
-        return is_resource and (is_elsewhere or signal.owner == observation.root)
-    if condition.object == RESOURCE:
-        return is_resource
-    if condition.object == NODE:
-        return signal.owner.kind == "Node"
-    if condition.object in (ANY, "*"):
-        return signal.relation is not Relation.NEIGHBOUR
-    # A glob over a kind follows the subject's references; only a name reaches a neighbour.
-    if condition.object.endswith("/*") and signal.relation is Relation.NEIGHBOUR:
-        return False
-    return any(_is_named(condition.object.lower(), ref) for ref in (signal.owner, signal.object))
-
-
-def _is_named(pattern: str, ref: Ref) -> bool:
-    kind, _, name = pattern.partition("/")
-    return fnmatchcase(str(ref).lower(), f"{KIND_ALIASES.get(kind, kind)}/{name}") or bool(
-        scope.reach_of(scope.normalise(pattern), ref)
-    )
 
 
 def _ids(signals: list[Signal]) -> tuple[str, ...]:

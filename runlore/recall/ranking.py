@@ -1,67 +1,25 @@
-"""Finds the entries that may fit an incident, and decides which one to serve.
+"""Decides which of the candidate entries to serve, and which to show beside the verdict.
 
-`find_candidates` tests every signature in scope with `proof`, and searches the other entries by
-their words. `decide` then weighs trust, and serves a proved entry only if it outranks every other
-proved one. Entries that words alone found are never served; a model may check them.
+A proved entry is served if it is trusted, and outranks every other proved one. If two are equally
+specific, neither is served.
 """
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
-from enum import IntEnum
 
 from runlore.alerts.targets import target_of
 from runlore.catalog.entry import Condition, Entry
-from runlore.catalog.passages import best_passage
-from runlore.catalog.scope import Reach, normalise, reach_in
-from runlore.catalog.search import Index, names_of
+from runlore.catalog.scope import normalise, reach_in
 from runlore.evidence.model import Kind, Observation, Relation, Signal
-from runlore.evidence.words import own_words
 from runlore.feedback.trust import Trust
-from runlore.recall.leads import Candidate, find_leads, shown
-from runlore.recall.proof import Objection, Proof, prove, reach_of, unexplained
-from runlore.recall.runbooks import find_runbook
+from runlore.recall.candidates import Candidates
+from runlore.recall.leads import ranked_leads
+from runlore.recall.proof import Objection, Proof, unexplained
 from runlore.util.masking import contains
 from runlore.verdict import Call, Lead, LookAlike, Passage
 
-_SEARCHED = 10
 _MAX_RELATED = 3
-_MAX_STANDING = 4
 _MAX_LOOK_ALIKES = 5
-_QUERY_SIGNALS = 8
-# An entry without a signature is about a signal if it has this share of the signal's own words.
-_SHARED_WORDS = 0.5
-_FEWEST_SHARED_WORDS = 2
-
-
-class _Closeness(IntEnum):
-    """What an entry that a search found has in common with the incident."""
-
-    WORDS = 0
-    ALERT = 1  # it is about this alert, or names one of its reasons
-    FAULT = 2  # it may be about this very fault
-
-
-@dataclass(frozen=True, slots=True)
-class Candidates:
-    """The entries that may fit an incident, before trust is weighed."""
-
-    proofs: tuple[Proof, ...] = ()
-    # Found by their words alone, best first, each with whether it is worth a model's check.
-    similar: tuple[tuple[Entry, bool], ...] = ()
-    # Background knowledge that applies to the subject, whatever the fault.
-    standing: tuple[Entry, ...] = ()
-    # In scope and not ruled out by a signature: all that a search may offer.
-    searchable: tuple[Entry, ...] = ()
-    leads: tuple[Candidate, ...] = ()
-    runbook: Entry | None = None
-
-    @property
-    def contenders(self) -> list[Entry]:
-        """The entries whose trust matters."""
-        proved = [proof.entry for proof in self.proofs if not proof.objection]
-        strong = [entry for entry, is_strong in self.similar if is_strong]
-        return proved + strong + [lead.entry for lead in self.leads]
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,64 +42,6 @@ class Recollection:
     runbook: Entry | None = None
     trusts: Mapping[str, Trust] = field(default_factory=dict)
     passages: tuple[Passage, ...] = ()
-
-
-def find_candidates(index: Index, observation: Observation, now: datetime) -> Candidates:
-    """Test the signature of every entry in scope, and search the rest by their words."""
-    usable = [entry for entry in index.in_scope(observation) if not entry.why_never_served(now)]
-    faults = [entry for entry in usable if not entry.is_standing_knowledge]
-    proofs = tuple(
-        prove(entry, entry.signature, observation) for entry in faults if entry.signature
-    )
-    # A class of fault has more wordings than one signature can hold, so its entry is searched too.
-    classes = [p.entry for p in proofs if p.is_wildcard and p.objection and not _nearly_held(p)]
-    searchable = [entry for entry in faults if not entry.signature] + classes
-
-    query = _query(observation)
-    similar = []
-    for entry, _ in index.search(query, _SEARCHED, searchable):
-        closeness = _closeness(entry, observation)
-        # An entry whose signature has failed must be closer to be worth showing.
-        if closeness >= (_Closeness.FAULT if entry.signature else _Closeness.ALERT):
-            is_strong = closeness is _Closeness.FAULT and not (
-                entry.signature or entry.is_open_case
-            )
-            similar.append((entry, is_strong))
-
-    standing = [entry for entry in usable if entry.is_standing_knowledge]
-    hits = index.search(query, _SEARCHED, standing)
-    ranks = {entry.path: rank for rank, (entry, _) in enumerate(hits)}
-    standing.sort(key=lambda e: (-reach_of(e, observation), ranks.get(e.path, _SEARCHED)))
-    return Candidates(
-        proofs=proofs,
-        similar=tuple(similar),
-        standing=tuple(standing[:_MAX_STANDING]),
-        searchable=tuple(searchable),
-        leads=tuple(find_leads(index, observation, proofs, [e for e in faults if not e.signature])),
-        runbook=find_runbook(faults, observation),
-    )
-
-
-def texts_to_compare(observation: Observation) -> list[str]:
-    """Return the texts to compare entries with by meaning: the causes, or else the alerts."""
-    causes = [signal for signal in observation.own_signals if signal.is_cause]
-    signals = causes or [signal for signal in observation.signals if signal.kind is Kind.ALERT]
-    return list(dict.fromkeys(f"{s.reason} {s.text}".strip() for s in signals))[:_QUERY_SIGNALS]
-
-
-def with_similar(
-    candidates: Candidates, alike: Sequence[Entry], observation: Observation
-) -> Candidates:
-    """Add the entries that embeddings found similar. No proof changes.
-
-    An entry that is like a cause is worth a model's check. One that is only like an alert is not.
-    """
-    has_cause = any(signal.is_cause for signal in observation.own_signals)
-    similar = dict(candidates.similar)
-    for entry in alike:
-        may_answer = not (entry.signature or entry.is_open_case)
-        similar[entry] = similar.get(entry, False) or (has_cause and may_answer)
-    return replace(candidates, similar=tuple(similar.items()))
 
 
 def decide(
@@ -193,14 +93,14 @@ def decide(
         e for e, strong in similar if strong and not (has_target and e.call is Call.NO_ACTION)
     ]
     leads = [lead for lead in candidates.leads if not (served or objection_to(lead.entry))]
-    # A lead never stops a model from investigating.
+    # Picking an entry would end the investigation, which a mere lead must not do.
     pickable = [e for e in pickable if all(e is not lead.entry for lead in leads)]
     return Recollection(
         served=served,
         provisional=_why_provisional(served, observation) if served else "",
         proofs=tuple(proofs),
         look_alikes=_look_alikes(proofs),
-        leads=shown(leads, trusts),
+        leads=ranked_leads(leads, trusts),
         lead_entries=tuple(lead.entry for lead in leads)[:_MAX_RELATED],
         related=(*informing, *(entry for entry, _ in similar))[:_MAX_RELATED],
         strong=(*(p.entry for p in tied), *pickable)[:_MAX_RELATED],
@@ -208,12 +108,6 @@ def decide(
         runbook=candidates.runbook,
         trusts=trusts,
     )
-
-
-def passages_in(reports: Sequence[Entry], observation: Observation) -> tuple[Passage, ...]:
-    """Return the passage of each imported report that fits the evidence best."""
-    query = _query(observation)
-    return tuple(Passage(entry.path, entry.title, best_passage(entry, query)) for entry in reports)
 
 
 def is_settled(
@@ -275,15 +169,9 @@ def _look_alikes(proofs: Sequence[Proof]) -> tuple[LookAlike, ...]:
         if proof.objection is None or proof.objection.code == "informs":
             continue
         # Every wildcard entry is in scope, so one counts only if it nearly held.
-        if not proof.is_wildcard or _nearly_held(proof):
+        if not proof.is_wildcard or proof.nearly_held:
             look_alikes.append(LookAlike(proof.entry.path, proof.objection.text))
     return tuple(look_alikes[:_MAX_LOOK_ALIKES])
-
-
-def _nearly_held(proof: Proof) -> bool:
-    """Return whether all that the signature needs was found, including a cause."""
-    required = len(proof.entry.signature.all) if proof.entry.signature else 0
-    return not proof.rests_on_the_alert and all(check.held for check in proof.checks[:required])
 
 
 def _outranks(one: Proof, other: Proof) -> bool:
@@ -325,12 +213,13 @@ def _why_provisional(proof: Proof, observation: Observation) -> str:
     """Return why a model should investigate although this entry is served, or no text."""
     if proof.entry.call is not Call.NO_ACTION and proof.is_wildcard:
         return "The entry names a class of fault, not why it came now."
-    for root in observation.chain[:1]:
+    if observation.chain:
+        root = observation.chain[0]
         rests_on_it = any(signal.owner == root.object for signal in proof.matched)
         if root.is_unlinked and rests_on_it and not _is_about_subject(proof.entry, observation):
             return f"The entry is about {root.object}, and nothing ties that to this alert."
-    if any(root.is_misfit for root in observation.chain[:1]):
-        return ""  # both values are in hand, whatever change set them
+        if root.is_misfit:
+            return ""  # two specs that do not fit are the cause, whichever change set them
     changes = [
         s
         for s in observation.own_signals
@@ -361,28 +250,3 @@ def _explains(proof: Proof, change: Signal) -> bool:
     if not change.new_value:
         return False
     return any(s.is_cause and contains(s.quote, change.new_value) for s in proof.matched)
-
-
-def _query(observation: Observation) -> str:
-    """Return the words to search the catalog for."""
-    alerts = (s for s in observation.signals if s.kind is Kind.ALERT)
-    signals = (*alerts, *observation.own_signals[:_QUERY_SIGNALS])
-    return " ".join((observation.subject.name, *(f"{s.reason} {s.text}" for s in signals)))
-
-
-def _closeness(entry: Entry, observation: Observation) -> _Closeness:
-    written = own_words(f"{entry.title} {entry.description} {entry.body}")
-    causes = [signal for signal in observation.own_signals if signal.is_cause]
-    for signal in causes:
-        words = own_words(signal.text)
-        if signal.kind is not Kind.LOG:  # a log line's reason is only its level
-            words |= own_words(signal.reason)
-        if len(words & written) >= max(_FEWEST_SHARED_WORDS, _SHARED_WORDS * len(words)):
-            return _Closeness.FAULT
-    if reach_of(entry, observation) >= Reach.FAMILY:
-        return _Closeness.FAULT
-    alert_names = {f"={alert.name.lower()}" for alert in observation.alerts}
-    reasons = {signal.reason.lower() for signal in causes if signal.kind is not Kind.LOG}
-    if alert_names & names_of(entry) or reasons & written:
-        return _Closeness.ALERT
-    return _Closeness.WORDS

@@ -20,7 +20,8 @@ _ALSO_IN_STATE = (
     FindingType.REPORTED,
 )
 _UNPLACED = (FindingType.PLACEMENT, FindingType.NODE_CLOSED, FindingType.CLAIM, FindingType.QUOTA)
-# A heading such as `cannot process the order` has fewer than this in common with its reason.
+# Two lines are one error in other words if they share this many. A heading such as
+# `cannot process the order` shares fewer with the reason under it.
 _SHARED_WORDS = 3
 # These are true of every release, or of every edit of a file.
 _ANY_CHANGE = ("image of ", "the chart ", "the checksum ", "was edited")
@@ -56,25 +57,25 @@ def explains_root(matched: Sequence[Signal], root: Finding, observation: Observa
         return all(signal.fault_key in faults for signal in own)
     if any(signal in matched for signal in own):
         return True
-    if root.type in _ALSO_IN_STATE or _is_only_a_time(root, observation):
+    if root.type in _ALSO_IN_STATE or _is_rollout_with_only_symptoms(root, observation):
         return any(s.owner == root.object and s.kind is not Kind.LOG for s in causes)
     if root.is_from_log_lines:
-        return any(_says_the_same(signal, line) for signal in causes for line in own)
+        return any(_repeats_error(signal, line) for signal in causes for line in own)
     values = list(map(mask, root.values))
     return bool(values) and any(all(contains(s.text, value) for value in values) for s in causes)
 
 
-def _says_the_same(signal: Signal, line: Signal) -> bool:
+def _repeats_error(signal: Signal, line: Signal) -> bool:
     """Return whether a signal passes on a server's error, or logs it again in other words."""
     if contains(signal.text, line.text):
         return True
     words = own_words(signal.text)
     shared = len(words & own_words(line.text))
-    is_beside_it = signal.kind is Kind.LOG and signal.owner == line.owner
-    return is_beside_it and shared >= max(_SHARED_WORDS, len(words) / 2)
+    is_in_same_log = signal.kind is Kind.LOG and signal.owner == line.owner
+    return is_in_same_log and shared >= max(_SHARED_WORDS, len(words) / 2)
 
 
-def _is_only_a_time(root: Finding, observation: Observation) -> bool:
+def _is_rollout_with_only_symptoms(root: Finding, observation: Observation) -> bool:
     """Return whether the root is a rollout of which the chain shows nothing but symptoms."""
     effects = observation.chain[1:]
     is_vague = all(link.certainty is Certainty.SYMPTOM for link in effects)
@@ -95,7 +96,10 @@ def follows_from_root(signal: Signal, observation: Observation) -> bool:
 
 
 def is_specific(signal: Signal, observation: Observation) -> bool:
-    """Return whether a signal says more than the alert, or that something is full, slow or new."""
+    """Return whether a signal can tell one fault from another with the same alert.
+
+    One that restates the alert cannot, nor can a full disk or a change that every release makes.
+    """
     if signal.kind is Kind.CHANGE:
         return signal.is_cause and not all(key.startswith(_ANY_CHANGE) for key in signal.keys)
     if signal.kind is Kind.LOG:
