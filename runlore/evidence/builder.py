@@ -1,4 +1,4 @@
-"""Gathers what collectors find, and turns it into an `Observation`.
+"""Gathers what collectors find, and steady_order it into an `Observation`.
 
 All evidence comes in through `EvidenceBuilder`, which redacts it on the way. A secret that one
 source reveals may also be in text that another source noted earlier, so `close` removes every
@@ -41,6 +41,8 @@ from runlore.util.text import CUT, clip
 MAX_EVIDENCE = 60
 MAX_EVIDENCE_CHARS = 1200
 _MAX_QUOTE_CHARS = 600
+# Signals and findings are redacted at this length, and only then masked and cut to a quote.
+_MAX_RAW_CHARS = 2400
 _MAX_DIFF_CHARS = 4000
 _MAX_REASON_CHARS = 100
 _MAX_AUTHOR_CHARS = 100
@@ -190,7 +192,7 @@ class EvidenceBuilder:
                 place = Place(finding.object, finding.object, Relation.LINKED)
                 trace = f"\nTrace {finding.trace}" if finding.trace else ""
                 self.note("graph", place, finding.text + trace, at=finding.since)
-            clean = _cleaned_finding(finding, partial(self._redact, limit=_MAX_QUOTE_CHARS * 4))
+            clean = _cleaned_finding(finding, partial(self._redact, limit=_MAX_RAW_CHARS))
             self._chain.append(replace(clean, evidence=key))
 
     def mark_cluster_done(self) -> None:
@@ -244,32 +246,15 @@ class EvidenceBuilder:
         )
 
     def _observation(self, signals: list[Signal]) -> Observation:
-        turns = {key: turn for turn, key in enumerate(self._in_steady_order())}
-        signals = sorted(signals, key=lambda signal: (signal.rank, turns[signal.evidence]))
-        ranks = {signal.evidence: signal.rank for signal in reversed(signals)}
+        """Rank the evidence, give it its ids in place of its keys, and cut it to the limit."""
+        steady_order = {key: position for position, key in enumerate(self._in_steady_order())}
+        signals = sorted(signals, key=lambda signal: (signal.rank, steady_order[signal.evidence]))
 
-        # The chain comes first, from its root. A link that only crashes has its fatal signals.
-        is_only_symptom = [link.certainty for link in self._chain] == [Certainty.SYMPTOM]
-        for position, link in enumerate([] if is_only_symptom else self._chain):
-            fatal = (s for s in signals if s.owner == link.object and s.weight is Weight.FATAL)
-            for key in [link.evidence] if link.evidence else [s.evidence for s in fatal]:
-                ranks[key] = (False, False, -1, position)
-
-        def rank(key: str) -> tuple[bool, bool, int, int]:
-            # Evidence that is not abnormal is context: it follows the current signals beside it.
-            is_neighbour = self._evidence[key][1].relation is Relation.NEIGHBOUR
-            return ranks.get(key, (False, is_neighbour, len(Weight), 0))
-
-        order = sorted(turns, key=rank)
+        order = self._in_order_of_rank(list(steady_order), signals)
         ids = {key: f"E{number}" for number, key in enumerate(order[:MAX_EVIDENCE], start=1)}
         gaps = list(self._gaps.values())
         if len(order) > MAX_EVIDENCE:
-            dropped = (s for s in signals if s.evidence not in ids and s.is_current)
-            blinds = frozenset(s.kind for s in dropped if s.relation is not Relation.NEIGHBOUR)
-            text = (
-                f"Evidence was cut to the {MAX_EVIDENCE} most informative of {len(order)} pieces."
-            )
-            gaps.append(Gap(text, blinds))
+            gaps.append(_gap_for_cut([s for s in signals if s.evidence not in ids], len(order)))
         changes = sorted(self._changes, key=lambda change: change.at or self.now, reverse=True)
         return Observation(
             subject=self.subject,
@@ -292,6 +277,23 @@ class EvidenceBuilder:
             changes=tuple(replace(c, evidence=ids.get(c.evidence, "")) for c in changes),
         )
 
+    def _in_order_of_rank(self, keys: list[str], signals: list[Signal]) -> list[str]:
+        """Sort evidence: the chain's from its root on, and then the rest by its best signal."""
+        ranks = {signal.evidence: signal.rank for signal in reversed(signals)}
+        is_only_symptom = [link.certainty for link in self._chain] == [Certainty.SYMPTOM]
+        for position, link in enumerate([] if is_only_symptom else self._chain):
+            # A `BROKEN` link has no evidence but that of its object's fatal signals.
+            fatal = (s for s in signals if s.owner == link.object and s.weight is Weight.FATAL)
+            for key in [link.evidence] if link.evidence else [s.evidence for s in fatal]:
+                ranks[key] = (False, False, -1, position)  # ahead of any `Signal.rank`
+
+        def rank(key: str) -> tuple[bool, bool, int, int]:
+            # Evidence without a signal is context: it follows the current signals beside it.
+            _, place = self._evidence[key]
+            return ranks.get(key, (False, place.relation is Relation.NEIGHBOUR, len(Weight), 0))
+
+        return sorted(keys, key=rank)
+
     def _in_steady_order(self) -> list[str]:
         """Return the keys of the evidence in an order that does not depend on timing.
 
@@ -307,8 +309,8 @@ class EvidenceBuilder:
         return sorted(self._evidence, key=turn)
 
     def _add_signal(self, raw_signal: RawSignal, place: Place, evidence: str) -> bool:
-        """Add a signal or merge it into its like. Return whether it is new or outranks that."""
-        raw_signal = _cleaned(raw_signal, partial(self._redact, limit=_MAX_QUOTE_CHARS * 4))
+        """Add a signal, or merge it with an equal one. Return whether it is new or ranks higher."""
+        raw_signal = _cleaned(raw_signal, partial(self._redact, limit=_MAX_RAW_CHARS))
         signal = _signal(raw_signal, place, evidence)
         key = (signal.kind, signal.owner, signal.reason, signal.text)
         position = self._positions.setdefault(key, len(self.signals))
@@ -327,6 +329,13 @@ class EvidenceBuilder:
         self.secrets.spare((self.subject.name, self.subject.namespace))
         with remembering(self.secrets):
             return redact(text, limit)
+
+
+def _gap_for_cut(dropped: list[Signal], total: int) -> Gap:
+    """Return the gap for evidence past the limit, so that its signals do not count as absent."""
+    kinds = {s.kind for s in dropped if s.is_current and s.relation is not Relation.NEIGHBOUR}
+    text = f"Evidence was cut to the {MAX_EVIDENCE} most informative of {total} pieces."
+    return Gap(text, frozenset(kinds))
 
 
 def _cleaned(raw_signal: RawSignal, clean: Callable[[str], str]) -> RawSignal:

@@ -1,9 +1,9 @@
-"""Decides who is told of an incident, and puts that in the outbox.
+"""Decides who is told of an incident, and puts their `messages` in the outbox.
 
-It runs in the transaction that made the news true. Programs hear of each answer, resolve and
-relapse. Chat has one message that follows every change, or, for an incident that should wake
-nobody, a line in the daily digest. In a storm, most incidents are a line in a storm message.
-The messages are in `messages.py`.
+It runs in the same transaction as the change that it reports. Programs, such as the webhook, hear
+of each answer, resolve and relapse. A chat has one message that follows every change, or, for an
+incident that should wake nobody, a line in the daily digest. In a storm, most incidents are a line
+in a storm message.
 """
 
 import secrets
@@ -146,7 +146,9 @@ async def enqueue_storm(context: Context, *, at_once: bool = False) -> bool:
         if not storms.is_due(connection, now):  # another replica was quicker
             return
         storm = storms.take(connection, context)
-        for chat in context.chats if storm.lines else ():
+        if not storm.lines:
+            return
+        for chat in context.chats:
             channel = storm.lines[0].channels.get(chat, "")
             _enqueue_in(connection, context, chat, channel, StormUpdate(storm=storm))
 
@@ -185,7 +187,7 @@ def _is_for_programs(context: Context, priority: int) -> bool:
 def _update_chats(
     connection: Connection, context: Context, incident: Incident, *, may_post: bool
 ) -> None:
-    """Update the incident's message. Only with `may_post` can it get one that it has not."""
+    """Update the incident's message. If it has none yet, one is posted only with `may_post`."""
     if not context.chats or not (incident.answer_id or incident.preliminary):
         return
     if incident.posted_at or _choose_own_message(connection, context, incident, may_post=may_post):
@@ -196,11 +198,15 @@ def _update_chats(
 def _choose_own_message(
     connection: Connection, context: Context, incident: Incident, *, may_post: bool
 ) -> bool:
-    """Choose between a message of its own, the digest and a storm message, and record that."""
+    """Return whether it gets its own message. Otherwise it goes in the digest or a storm."""
     now = context.clock()
     if not storms.has_gathered(connection, incident.id):
-        # One that has relapsed but was never posted keeps clearing within its debounce.
-        is_held = _can_wait(connection, context, incident) if may_post else incident.relapses > 0
+        # A resolved one that has relapsed, yet was never posted, is flapping: the digest tells.
+        is_held = (
+            _can_wait_for_digest(connection, context, incident)
+            if may_post
+            else incident.relapses > 0
+        )
         if is_held:
             recorder.record(connection, context, incident.id, events.HeldForDigest(now))
         if is_held or not may_post:
@@ -210,8 +216,8 @@ def _choose_own_message(
     return not is_gathered
 
 
-def _can_wait(connection: Connection, context: Context, incident: Incident) -> bool:
-    """Whether it should wake nobody: it is minor, or a false alarm that people have seen."""
+def _can_wait_for_digest(connection: Connection, context: Context, incident: Incident) -> bool:
+    """Return whether it is minor, or a false alarm that people have seen before."""
     least = context.settings.notify.min_severity
     if incident.priority > (SEVERITIES.index(least) if least else WARNING):
         return True
@@ -221,7 +227,7 @@ def _can_wait(connection: Connection, context: Context, incident: Incident) -> b
         own = answers.verdict(connection, incident.answer_id)
         said_before = {v.entry for v in verdicts.values() if v.verdict is Call.NO_ACTION}
         return own.verdict is Call.NO_ACTION and own.entry in said_before
-    # A model may call it a false alarm again, and a triage that is posted cannot be taken back.
+    # There is only a triage so far. Hold that back if a model may call it a false alarm again.
     if incident.priority == CRITICAL or not (earlier and incident.preliminary):
         return False
     was_false_alarm = verdicts[earlier[0]].verdict is Call.NO_ACTION

@@ -1,8 +1,8 @@
-"""Decides which incidents get no chat message of their own because too many came at once.
+"""Holds back incidents' chat messages when too many come at once, and lists them in one.
 
-They are gathered, and named together in a storm message. Only incidents that are at least as severe
-count against one, so no number of warnings holds up a critical alert. Nor does a storm elsewhere:
-the incidents that share their channels are counted and named on their own.
+In such a storm, an incident is *gathered*: it gets a line in a storm message instead of a message
+of its own. Only incidents that are at least as severe count against it, so no number of warnings
+holds up a critical alert. Each set of channels has its own count and its own storm messages.
 """
 
 import json
@@ -22,18 +22,18 @@ from runlore.notify.summary_cards import Summary
 from runlore.runtime.context import Context
 
 # Long enough for the first storm message to show the storm's size.
-_GATHERING = timedelta(seconds=10)
-# While critical incidents are waiting. It is how long Alertmanager holds a new group by default.
+_FIRST_DELAY = timedelta(seconds=10)
+# The pause between storm messages while critical incidents wait: Alertmanager's `group_wait`.
 _URGENT_REPEAT = timedelta(seconds=30)
-# How much longer it waits for verdicts that are on their way, so that one message has them all.
+# How long a due message waits for verdicts that are on their way, so that it has them all.
 _LONGEST_DELAY = timedelta(minutes=1)
 # As many as one Slack message has room to name. The rest go in the next. All the targets of one
 # rule count as one.
-_NAMED = 100
+_MAX_NAMED = 100
 
-# Notes by set of channels.
+# The owners of this module's rows in `notes`. By set of channels: the storm's state.
 _STATES = "storm"
-# Notes by incident: its latest summary, and the same again for as long as that is unsent.
+# By incident: its latest summary, and the same again for as long as that is unsent.
 _LATEST = "storm-line"
 _UNSENT = "storm-waiting"
 
@@ -62,9 +62,9 @@ class _StormState:
 
 
 def try_to_gather(connection: Connection, context: Context, incident: Incident) -> bool:
-    """Take an incident's news for the next storm message, unless it is to have its own message.
+    """Put an incident in the next storm message, or return False if it is to have its own.
 
-    It is given the first news of a firing incident, or later news of one that it has gathered.
+    Call it with the first news of a firing incident, and with later news of a gathered one.
     """
     storm, now = context.settings.notify.storm, context.clock()
     key = str(incident.id)
@@ -72,18 +72,20 @@ def try_to_gather(connection: Connection, context: Context, incident: Incident) 
     summary = Summary.of(reports.one(connection, incident.id, most_episodes=1), channels)
     earlier = notes.get(connection, _LATEST, key)
     if earlier and from_json(Summary, earlier) == summary:
-        return True
+        return True  # it is gathered already, and its line has not changed
     state = _state(connection, channels)
     is_gathered = _count_recent(state, incident.priority, now - storm.window) >= storm.after
     if earlier and incident.resolved_at:
-        is_gathered = True
+        is_gathered = True  # a resolve never earns it a message of its own
     if incident.priority == CRITICAL and not earlier:
-        is_first_in_namespace = _note_place(state, incident, now, storm.window)
+        is_first_in_namespace = _note_namespace(state, incident, now, storm.window)
         state.excepted = [at for at in state.excepted if at > now - storm.window]
+        # A namespace's first critical incident may be an unrelated outage, so a few get through.
         if is_gathered and is_first_in_namespace and len(state.excepted) < storm.after:
             state.excepted.append(now)
             is_gathered = False
-    if not (earlier and is_gathered):
+    stays_gathered = earlier and is_gathered
+    if not stays_gathered:
         arrivals = [*state.arrivals.get(incident.priority, []), now]
         state.arrivals[incident.priority] = arrivals[-storm.after :]
     if is_gathered:
@@ -119,12 +121,13 @@ def take(connection: Connection, context: Context) -> StormList:
     """Take the incidents for the next storm message: the most severe, and of those the newest."""
     state = _next_due(connection) or _StormState()
     stored = notes.of_owner(connection, _UNSENT)
-    unsent = [(key, from_json(Summary, document)) for key, document in stored.items()]
-    unsent = [(key, summary) for key, summary in unsent if summary.channels == state.channels]
-    unsent.sort(key=lambda item: (not item[1].is_firing, SEVERITIES.index(item[1].severity)))
-    groups = list(dict.fromkeys(summary.rule or key for key, summary in unsent))[:_NAMED]
+    summaries = {key: from_json(Summary, document) for key, document in stored.items()}
+    unsent = [key for key in summaries if summaries[key].channels == state.channels]
+    unsent.sort(key=lambda key: _urgency(summaries[key]))
+    groups = list(dict.fromkeys(summaries[key].rule or key for key in unsent))[:_MAX_NAMED]
     named, left = [], []
-    for key, summary in unsent:
+    for key in unsent:
+        summary = summaries[key]
         if (summary.rule or key) in groups:
             named.append(summary)
             notes.put(connection, _UNSENT, key, None)
@@ -137,18 +140,25 @@ def take(connection: Connection, context: Context) -> StormList:
     return StormList(tuple(named), len(left))
 
 
+def _urgency(summary: Summary) -> tuple[bool, int]:
+    """Return a sort key that puts firing incidents first, and of those the most severe."""
+    return not summary.is_firing, SEVERITIES.index(summary.severity)
+
+
 def _count_recent(state: _StormState, priority: int, since: datetime) -> int:
     """Count the incidents since that time which are at least as severe."""
     as_severe = [times for other, times in state.arrivals.items() if other <= priority]
     return len([at for times in as_severe for at in times if at > since])
 
 
-def _note_place(state: _StormState, incident: Incident, now: datetime, window: timedelta) -> bool:
+def _note_namespace(
+    state: _StormState, incident: Incident, now: datetime, window: timedelta
+) -> bool:
     """Record a critical incident's namespace. Return whether it is the first there in `window`."""
     recent = {place: at for place, at in state.places.items() if at > now - window}
-    own = f"{incident.cluster}|{incident.subject.namespace}"
-    state.places = recent | {own: now}
-    return own not in recent
+    place = f"{incident.cluster}|{incident.subject.namespace}"
+    state.places = recent | {place: now}
+    return place not in recent
 
 
 def _schedule_message(state: _StormState, context: Context, summary: Summary) -> None:
@@ -156,7 +166,7 @@ def _schedule_message(state: _StormState, context: Context, summary: Summary) ->
     pause = context.settings.notify.storm.window
     if summary.is_urgent:
         pause = min(pause, _URGENT_REPEAT)
-    due = context.clock() + _GATHERING
+    due = context.clock() + _FIRST_DELAY
     if state.sent_at:
         due = max(due, state.sent_at + pause)
     state.due_at = min(due, state.due_at or due)

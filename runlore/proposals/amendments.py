@@ -5,7 +5,7 @@ is kept for readers and is never served as advice.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -16,11 +16,11 @@ from runlore.catalog.search import tokenize
 from runlore.catalog.validation import MAX_TITLE_BYTES
 from runlore.catalog.writing import set_keys
 from runlore.kube.operations import split_step
+from runlore.proposals import sections
 from runlore.proposals.drafts import decision_of, grounds_of
 from runlore.proposals.lessons import Lesson
 from runlore.recall.signatures import Derivation
 from runlore.util.errors import InputError
-from runlore.util.redaction import redact_whole
 from runlore.util.text import one_line
 from runlore.verdict import Call, Step
 
@@ -42,7 +42,7 @@ def add_lesson(text: str, lesson: Lesson, now: datetime, *, corrects: bool) -> s
     if entry.why_never_served(now) and (lesson.steps or not lesson.is_borrowed):
         # A person has just found it true again.
         text = set_keys(text, {"status": "stable", "stale_after": None})
-    is_new_cause = not (lesson.is_borrowed or says(entry.cause, lesson.cause))
+    is_new_cause = not (lesson.is_borrowed or already_says(entry.cause, lesson.cause))
     call = _call_after(entry, lesson, is_new_cause=is_new_cause)
     # A false alarm cannot be served with the cause of a real fault, nor the other way round.
     reverses = (call is Call.NO_ACTION) != (entry.call is Call.NO_ACTION)
@@ -51,14 +51,10 @@ def add_lesson(text: str, lesson: Lesson, now: datetime, *, corrects: bool) -> s
         if entry.call:
             text = _keep_earlier(text, "Verdict", str(entry.call))
     if reverses:
-        text = _keep_earlier(text, "Decision", _text_of(text, markdown.DECISION))
+        text = _keep_earlier(text, "Decision", sections.text_of(text, markdown.DECISION))
         text = writing.set_section(text, markdown.DECISION, decision_of(lesson))
     if is_new_cause and (corrects or reverses):
-        text = _keep_earlier(text, "Title", markdown.escape(entry.title))
-        if not says(entry.cause, entry.description):
-            text = _keep_earlier(text, "Description", markdown.escape(entry.description))
-        text = _keep_earlier(text, "Cause", _text_of(text, markdown.CAUSE))
-        text = replace_cause(text, lesson)
+        text = replace_cause(_keep_earlier_cause(text, entry), lesson)
     elif is_new_cause:
         text = writing.set_section(text, markdown.CAUSE, markdown.escape(lesson.cause), append=True)
     return _add_steps(text, lesson)
@@ -73,7 +69,7 @@ def replace_cause(text: str, lesson: Lesson) -> str:
     )
 
 
-def says(text: str, words: str) -> bool:
+def already_says(text: str, words: str) -> bool:
     """Return whether `text` has each sentence of `words`, apart from case and punctuation."""
     return _sentences(words) <= _sentences(text)
 
@@ -111,8 +107,8 @@ def take_identity(text: str, draft: str, *, with_grounds: bool) -> str:
     text = set_keys(text, keys)
     if with_grounds:
         for meaning in (markdown.INVESTIGATE, markdown.UNRESOLVED):
-            if _text_of(draft, meaning) or _text_of(text, meaning):
-                text = writing.set_section(text, meaning, _text_of(draft, meaning))
+            if sections.text_of(draft, meaning) or sections.text_of(text, meaning):
+                text = writing.set_section(text, meaning, sections.text_of(draft, meaning))
     return text
 
 
@@ -149,23 +145,35 @@ def _keep_earlier(text: str, label: str, content: str) -> str:
     return writing.set_section(text, EARLIER, f"**{label}:**{joint}{content}", append=True)
 
 
+def _keep_earlier_cause(text: str, entry: Entry) -> str:
+    """Copy the title, the description and the cause to the section of earlier accounts."""
+    text = _keep_earlier(text, "Title", markdown.escape(entry.title))
+    if not already_says(entry.cause, entry.description):
+        text = _keep_earlier(text, "Description", markdown.escape(entry.description))
+    return _keep_earlier(text, "Cause", sections.text_of(text, markdown.CAUSE))
+
+
 def _add_steps(text: str, lesson: Lesson) -> str:
-    """Work in the lesson's steps. The latest word stands: one that failed is not recommended."""
+    """Add the lesson's steps, and move a step between the worked and the failed if it says so."""
     entry = format.parse_entry("entry.md", text)
-    worked = [_key(step.text) for step in lesson.steps]
-    failed = [_key(tried) for tried in lesson.failed]
+    worked = [_step_key(step.text) for step in lesson.steps]
+    failed = [_step_key(tried) for tried in lesson.failed]
     new_steps = _new_steps(entry, lesson)
-    outdated = failed + [_key(step.text) for step in new_steps]
+    outdated = failed + [_step_key(step.text) for step in new_steps]
     step_lines = [writing.step_line(step) for step in new_steps]
-    text = _edit_list(text, markdown.RESOLUTION, outdated, step_lines, when_empty=format.NO_FIX)
-    known = {_key(tried) for tried in entry.failed_attempts}
-    dead_ends = [writing.bullets([tried]) for tried in lesson.failed if _key(tried) not in known]
-    text = _edit_list(text, markdown.FAILED, worked, dead_ends)
+    text = sections.edit_list(
+        text, markdown.RESOLUTION, _is_among(outdated), step_lines, when_empty=format.NO_FIX
+    )
+    known = {_step_key(tried) for tried in entry.failed_attempts}
+    dead_ends = [
+        writing.bullets([tried]) for tried in lesson.failed if _step_key(tried) not in known
+    ]
+    text = sections.edit_list(text, markdown.FAILED, _is_among(worked), dead_ends)
     for step in entry.steps:
-        if step.confirmed and _key(step.text) in failed:
+        if step.confirmed and _step_key(step.text) in failed:
             text = _keep_earlier(text, "Worked", markdown.escape(step.text))
     for tried in entry.failed_attempts:
-        if _key(tried) in worked:
+        if _step_key(tried) in worked:
             text = _keep_earlier(text, "Failed", markdown.escape(tried))
     advice = [line for line in lesson.prevention if line not in entry.prevention]
     if advice:
@@ -175,102 +183,23 @@ def _add_steps(text: str, lesson: Lesson) -> str:
 
 def _new_steps(entry: Entry, lesson: Lesson) -> list[Step]:
     """Return the lesson's steps that the entry has not confirmed, or has with another operation."""
-    confirmed = {_key(step.text) for step in entry.steps if step.confirmed}
-    operations = {_key(step.text): step.operation for step in entry.steps}
+    confirmed = {_step_key(step.text) for step in entry.steps if step.confirmed}
+    operations = {_step_key(step.text): step.operation for step in entry.steps}
     steps = []
     for step in lesson.steps:
-        key = _key(step.text)
+        key = _step_key(step.text)
         known_operation = operations.get(key)
         if key not in confirmed or step.operation not in (None, known_operation):
             steps.append(replace(step, operation=step.operation or known_operation))
     return steps
 
 
-def _edit_list(
-    text: str,
-    meaning: str,
-    outdated: Sequence[_StepKey],
-    added: Sequence[str],
-    when_empty: str = "",
-) -> str:
-    """Take items out of a section's list and add others. Lines around them stay as written."""
-    lines, section = _lines_of(text, meaning)
-    has_outdated = section is not None and any(_key(point) in outdated for point in section.points)
-    if not added and not has_outdated:
-        return text
-    lines = [line for line in lines if line.removeprefix("- ") != format.NO_FIX]
-    if section and not section.items:  # prose, which would no longer count as steps beside a list
-        lines = _as_list(lines)
-    spans = _item_spans(lines)
-    gone: set[int] = set()
-    for span in spans:
-        if _key(_item_in(lines[span.start : span.stop])) in outdated:
-            gone.update(span)
-    if not spans:
-        at = 0
-    elif gone:  # what takes the place of a step goes first
-        at = spans[0].start
-    else:
-        at = spans[-1].stop
-    before = [line for number, line in enumerate(lines[:at]) if number not in gone]
-    after = [line for number, line in enumerate(lines[at:], at) if number not in gone]
-    content = "\n".join((*before, *added, *after)).strip()
-    return writing.set_section(text, meaning, content or when_empty)
+def _is_among(keys: Sequence[_StepKey]) -> Callable[[str], bool]:
+    return lambda step: _step_key(step) in keys
 
 
-def _lines_of(text: str, meaning: str) -> tuple[list[str], markdown.BodySection | None]:
-    """Return a section's lines, and the section itself if the entry has it."""
-    _, body = format.split_front_matter(text)
-    sections, _ = markdown.parse_sections(body)
-    for section in sections:
-        if section.meaning == meaning:
-            return body.split("\n")[section.start : section.end], section
-    return [], None
-
-
-def _text_of(text: str, meaning: str) -> str:
-    lines, _ = _lines_of(text, meaning)
-    return "\n".join(lines).strip()
-
-
-def _as_list(lines: list[str]) -> list[str]:
-    """Make each paragraph an item, with the code that follows it. Headings stay between items."""
-    listed = list(lines)
-    is_in_item = False
-    for kind, span in markdown.blocks_of(lines):
-        if kind in ("heading_open", "hr"):
-            is_in_item = False
-            continue
-        for number in span:
-            listed[number] = f"  {lines[number]}" if lines[number] else ""
-        if kind == "paragraph_open" or not is_in_item:
-            listed[span.start] = f"- {lines[span.start]}"
-        is_in_item = True
-    return listed
-
-
-def _item_spans(lines: list[str]) -> list[range]:
-    """Return the lines of each list item. Code right after one is part of it, indented or not."""
-    spans = []
-    is_after_item = False
-    for kind, span in markdown.blocks_of(lines):
-        if kind == "list_item_open":
-            spans.append(span)
-            is_after_item = True
-        elif is_after_item and kind in ("fence", "code_block"):
-            spans[-1] = range(spans[-1].start, span.stop)
-        else:
-            is_after_item = False
-    return spans
-
-
-def _item_in(lines: list[str]) -> str:
-    """Return the text of one list item, as it is read from an entry."""
-    (section,), _ = markdown.parse_sections(redact_whole("\n".join(["# List", *lines])))
-    return section.items[0]
-
-
-def _key(step: str) -> _StepKey:
+def _step_key(step: str) -> _StepKey:
+    """Return the words of a step, without its labels and its operation."""
     bare = (
         step.removeprefix(format.WORKED)
         .removeprefix(format.SUGGESTED)

@@ -1,4 +1,4 @@
-"""Records a lesson as a proposal: a person's account, or a finding that has been borne out.
+"""Records a lesson as a proposal: a person's account, or a finding that has been confirmed.
 
     planner.py (which entry) -> placement.py (which pull request) -> queue.py -> submit.py
 
@@ -104,10 +104,10 @@ class Learner:
         """Record an account of the incident of this name, and queue its proposal."""
         draft = await self._draft_account(name, lesson)
         preview = await self._preview(lesson, draft)
-        refusals = await self._refusals(draft.case, draft.plan if lesson.cause else None)
+        narrowings = await self._narrowings(draft.case, draft.plan if lesson.cause else None)
 
         def record(connection: Connection) -> int | None:
-            self._record_unasked(connection, refusals)
+            self._record_unasked(connection, narrowings)
             failed_steps.note(connection, draft.case.incident, lesson.failed)
             return self._record(connection, draft)
 
@@ -129,7 +129,7 @@ class Learner:
         case = await self.context.database.read(answers.load_case, job.incident_id)
         plan = await self._planner.for_answer(case)
         drafts = [await self._draft(case, plan)] if plan else []
-        drafts += await self._refusals(case)
+        drafts += await self._narrowings(case)
         contested = await asyncio.to_thread(self._planner.contested_identities, case)
 
         def conclude(connection: Connection) -> None:
@@ -142,8 +142,8 @@ class Learner:
 
         await self.context.commit(conclude)
 
-    async def _refusals(self, case: Case, account: Plan | None = None) -> list[_Draft]:
-        """Return the conditions that would have kept a look-alike from being served."""
+    async def _narrowings(self, case: Case, account: Plan | None = None) -> list[_Draft]:
+        """Return drafts that narrow the signature of each entry that was wrongly served."""
         if self.context.settings.notify.shadow:
             return []
         return [
@@ -151,6 +151,7 @@ class Learner:
         ]
 
     def _record_unasked(self, connection: Connection, drafts: list[_Draft]) -> None:
+        """Record the drafts that RunLore proposes by itself, where `placement` allows that."""
         for draft in drafts:
             if placement.is_wanted_unasked(connection, draft.case.incident.id, draft.plan):
                 self._record(connection, draft)

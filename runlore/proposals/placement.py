@@ -115,7 +115,7 @@ def _has_persons_conditions(row: Proposed, plan: Plan) -> bool:
     lesson = row.plan.lesson
     if lesson.is_borrowed:
         return lesson.chose_evidence
-    return bool(lesson.cited) or not amendments.says(plan.lesson.cause, lesson.cause)
+    return bool(lesson.cited) or not amendments.already_says(plan.lesson.cause, lesson.cause)
 
 
 def _overrules(row: Proposed, plan: Plan) -> bool:

@@ -38,7 +38,7 @@ _MAX_PRECEDENTS = 30
 
 @dataclass(frozen=True, slots=True)
 class Planner:
-    """Makes the plan for each of the three kinds of lesson."""
+    """Makes the plan for known of the three kinds of lesson."""
 
     context: Context
     memory: Memory
@@ -73,7 +73,7 @@ class Planner:
         observation, verdict = answer.observation, answer.verdict
         earlier = await self._proposed_cause(case, observation)
         if earlier:
-            return plans.plan_beside(lesson, earlier, index)
+            return plans.plan_for_proposed_cause(lesson, earlier, index)
         served = self._served_in(answer)
         if served and not served.commons:
             return await asyncio.to_thread(plans.plan_for_entry, lesson, served, observation, index)
@@ -99,7 +99,7 @@ class Planner:
         answer = case.current
         if answer is None or case.is_contested or not answer.verdict.causes:
             return None
-        if self.context.settings.notify.shadow or not await self._is_borne_out(case):
+        if self.context.settings.notify.shadow or not await self._is_confirmed(case):
             return None
         lesson = lessons.from_finding(answer.verdict)
         entry = self._unsigned_entry(case)
@@ -115,37 +115,42 @@ class Planner:
         return None if plan.existing else plan
 
     async def for_look_alikes(self, case: Case, account: Plan | None = None) -> list[Plan]:
-        """Return a plan for each entry that was served for another fault, if evidence tells why.
+        """Return plans that narrow the signatures of entries which were served for another fault.
 
-        That is an entry which was voted down, or beside which an account has put a new one.
+        Such an entry was voted down, or a person's `account` has become a new entry instead. Each
+        plan rules out a signal that this incident has, and the entry's own incidents lack.
         """
         served = list(case.contested.values())
         if account and case.current and account.existing is None and account.derivation.signature:
             served.append(case.current)
-        found = {}
+        by_path = {}
         for answer in served:
             entry, wrong = self._served_in(answer), answer.observation
             if not (entry and entry.signature) or entry.commons or scope.is_class(entry.resource):
                 continue
             if account and account.identity == entry.identity:
                 continue  # the person takes it for the same fault
-            right = await self.context.database.read(_taught_by, entry.identity, case.incident.id)
-            first = [signal for _, signal in account.derivation.grounds] if account else []
-            condition = await asyncio.to_thread(telling_apart, entry, wrong, right, first)
+            right = await self.context.database.read(
+                _evidence_behind, entry.identity, case.incident.id
+            )
+            pointed_at = [signal for _, signal in account.derivation.grounds] if account else []
+            condition = await asyncio.to_thread(telling_apart, entry, wrong, right, pointed_at)
             if condition and condition not in entry.signature.none:
-                found[entry.path] = plans.plan_to_refuse(entry, condition, wrong)
-        return list(found.values())
+                by_path[entry.path] = plans.plan_to_rule_out(entry, condition, wrong)
+        return list(by_path.values())
 
     def contested_identities(self, case: Case) -> dict[int, str]:
-        """Return, by answer with a 👎, the identity of the entry that it served or would be."""
+        """Return an entry's identity for each answer with a 👎, by the answer's number.
+
+        That is the entry which was served, or the one that a model's finding would become.
+        """
         identities = {}
         for number, answer in case.contested.items():
             identity = answer.identity
             if answer.verdict.source is Source.INVESTIGATION and answer.verdict.causes:
                 lesson = lessons.from_finding(answer.verdict)
-                identity = plans.plan(
-                    lesson, answer.observation, self.memory.catalog.index
-                ).identity
+                index = self.memory.catalog.index
+                identity = plans.plan(lesson, answer.observation, index).identity
             if identity:
                 identities[number] = identity
         return identities
@@ -155,7 +160,7 @@ class Planner:
     ) -> Plan:
         index = self.memory.catalog.index
         learned = await self.context.database.read(
-            _learned_near, case.incident.id, observation, index
+            _precedents_in_scope, case.incident.id, observation, index
         )
         return await asyncio.to_thread(plans.plan, lesson, observation, index, confirmed, learned)
 
@@ -164,7 +169,9 @@ class Planner:
         by_path = self.memory.catalog.index.by_path
         for entry in filter(None, (by_path.get(lead.entry) for lead in answer.verdict.leads)):
             cause = entry.cause or entry.title
-            is_same = amendments.says(cause, lesson.cause) or amendments.says(lesson.cause, cause)
+            is_same = amendments.already_says(cause, lesson.cause) or amendments.already_says(
+                lesson.cause, cause
+            )
             if is_same and not entry.commons and reach_of(entry, answer.observation) > Reach.CLASS:
                 return entry
         return None
@@ -190,7 +197,7 @@ class Planner:
             earlier = row.plan
             if earlier is None or not (earlier.lesson.cited and earlier.derivation.signature):
                 continue
-            is_repeat = amendments.says(earlier.lesson.cause, lesson.cause)
+            is_repeat = amendments.already_says(earlier.lesson.cause, lesson.cause)
             if is_repeat and not is_another_fault(earlier.observation, plan.observation):
                 existing = self.memory.catalog.index.by_identity.get(earlier.identity)
                 return Plan(
@@ -207,7 +214,9 @@ class Planner:
         candidates = [current, *case.contested.values()]
         for number in reversed(await read(answers.numbers_of, case.incident.id)):
             earlier = await read(answers.get, number)
-            if all(is_another_fault(earlier.observation, each.observation) for each in candidates):
+            if all(
+                is_another_fault(earlier.observation, known.observation) for known in candidates
+            ):
                 candidates.append(earlier)
         marked = set(lesson.failed) | {step.text for step in lesson.steps}
 
@@ -231,7 +240,7 @@ class Planner:
                 return plan
         return None
 
-    async def _is_borne_out(self, case: Case) -> bool:
+    async def _is_confirmed(self, case: Case) -> bool:
         """Return whether the answer has had a 👍, or the incident has ended.
 
         For a trigger that sends no resolves, a wait after the answer stands in for the end.
@@ -267,10 +276,10 @@ class Planner:
         return self.memory.catalog.index.served_as(answer.verdict.entry, answer.identity)
 
 
-def _learned_near(
+def _precedents_in_scope(
     connection: Connection, incident: int, observation: Observation, index: Index
 ) -> list[tuple[str, Precedent]]:
-    """Return other incidents that taught the signed entries on these objects."""
+    """Return each derived entry in scope, by identity, with an incident it was learned from."""
     signed = [e for e in index.in_scope(observation) if e.signature and e.derived]
     learned = []
     for entry in signed[:_MAX_PRECEDENTS]:
@@ -281,8 +290,10 @@ def _learned_near(
     return learned
 
 
-def _taught_by(connection: Connection, identity: str, but_for: int) -> list[Observation]:
+def _evidence_behind(
+    connection: Connection, identity: str, except_incident: int
+) -> list[Observation]:
     """Return the evidence of the incidents that an entry was learned from."""
     rows = store.of_identity(connection, identity)[:_MAX_PRECEDENTS]
-    taught = (row.plan for row in rows if row.incident_id != but_for)
+    taught = (row.plan for row in rows if row.incident_id != except_incident)
     return [plan.observation for plan in taught if plan and not plan.re_signs]

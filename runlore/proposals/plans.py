@@ -54,8 +54,8 @@ def plan(
 ) -> Plan:
     """Derive a signature for a lesson, and find the entry that already has its fault.
 
-    `confirmed` is a lead, or an entry without a signature, that this incident has borne out.
-    `learned` are the stored incidents that taught something, each after its entry's identity.
+    `confirmed` is a lead, or an entry without a signature, that this incident has confirmed.
+    `learned` pairs the identities of entries with the incidents that they were learned from.
     """
     saw_fatal = any(signal.weight is Weight.FATAL for signal in observation.own_signals)
     if lesson.sounds_harmless and not saw_fatal:
@@ -71,30 +71,34 @@ def plan(
     derivation = excerpts.derivation_for_git(derivation)
     lesson = excerpts.lesson_for_git(lesson, observation)
     reworded = _entry_with_same_signals(derivation, observation, index)
-    # The incidents that taught these had this very cause.
-    own = {entry.identity for entry in (reworded, confirmed) if entry}
-    others = [(identity, precedent) for identity, precedent in learned if identity not in own]
-    trials = _trials_of(lesson, derivation, observation, others)
+    # The signature must not hold on incidents with another cause. These two have the same one.
+    same_cause = {entry.identity for entry in (reworded, confirmed) if entry}
+    others = [
+        (identity, precedent) for identity, precedent in learned if identity not in same_cause
+    ]
+    trials = _try_draft(lesson, derivation, observation, others)
     if not all(trial.passed for trial in trials):
-        derivation, reworded = replace(derivation, signature=None, grounds=()), None
+        derivation, reworded = _without_signature(derivation), None
+
     identity = drafts.fingerprint_of(lesson, derivation, observation)
     same_fault = index.of_fault(identity)
     existing = _entry_for_cluster(same_fault, observation.cluster) or reworded or confirmed
-    if same_fault and not existing and observation.cluster:
+    re_signs = False
+    if existing:
+        identity = existing.identity
+        # A confirmed lead has a signature that did not prove it, so the derived one is better.
+        is_lead = existing is confirmed and not same_fault
+        re_signs = is_lead and bool(existing.signature and derivation.signature)
+    elif same_fault and observation.cluster:
         # The fault is known only for other clusters, so this cluster gets an entry of its own.
         derivation = replace(derivation, clusters=(observation.cluster,))
         identity = identity_in(derivation.clusters, identity)
-    identity = existing.identity if existing else identity
-    re_signs = bool(
-        existing is confirmed and existing and existing.signature and derivation.signature
-    )
-    re_signs = re_signs and not same_fault
     return Plan(
         lesson, observation, derivation, identity, existing, trials=trials, re_signs=re_signs
     )
 
 
-def plan_to_refuse(entry: Entry, condition: Condition, wrong: Observation) -> Plan:
+def plan_to_rule_out(entry: Entry, condition: Condition, wrong: Observation) -> Plan:
     """Return the plan that gives an entry a condition which rules out a look-alike."""
     assert entry.signature is not None
     narrower = Signature(entry.signature.all, (*entry.signature.none, condition))
@@ -108,17 +112,17 @@ def plan_to_refuse(entry: Entry, condition: Condition, wrong: Observation) -> Pl
 def plan_for_entry(steps: Lesson, entry: Entry, observation: Observation, index: Index) -> Plan:
     """Return the plan for steps that were marked on an entry's answer.
 
-    Only a step that worked bears the entry out, and so can give it a signature.
+    Only a step that worked confirms the entry, and so can give it a signature.
     """
     lesson = replace(steps, cause=entry.cause or entry.title, is_borrowed=True)
     lesson = excerpts.lesson_for_git(lesson, observation)
     derivation = plan(lesson, observation, index).derivation
     if not steps.steps:
-        derivation = replace(derivation, signature=None, grounds=())
+        derivation = _without_signature(derivation)
     return Plan(lesson, observation, derivation, entry.identity, entry)
 
 
-def plan_beside(steps: Lesson, earlier: Plan, index: Index) -> Plan:
+def plan_for_proposed_cause(steps: Lesson, earlier: Plan, index: Index) -> Plan:
     """Return the plan for steps that were marked after the incident's cause was proposed."""
     proposed = earlier.lesson
     lesson = replace(
@@ -181,7 +185,7 @@ def branch_after(branch: str, plan: Plan) -> str:
 
 
 def branch_to_retire(entry: Entry) -> str:
-    """Return the branch that retires an entry. One corrected and failing again gets another."""
+    """Return the branch that retires an entry. Each revision of the entry has its own."""
     return _branch("retire", entry.resource, entry.identity[:8], entry.revision[:6])
 
 
@@ -198,6 +202,10 @@ def count_ours(branches: Iterable[str]) -> int:
 def _branch(*parts: str) -> str:
     slugs = [drafts.slug_of(part) for part in parts]
     return _BRANCH_PREFIX + "-".join(slug for slug in slugs if slug)
+
+
+def _without_signature(derivation: Derivation) -> Derivation:
+    return replace(derivation, signature=None, grounds=())
 
 
 def _entry_for_cluster(entries: Iterable[Entry], cluster: str) -> Entry | None:
@@ -233,7 +241,7 @@ def _fault_of(signal: Signal) -> tuple[Ref, str]:
     return signal.owner, signal.fault or signal.text
 
 
-def _trials_of(
+def _try_draft(
     lesson: Lesson,
     derivation: Derivation,
     observation: Observation,
