@@ -76,10 +76,10 @@ def noisiest(connection: sa.Connection, audience: Audience, period: Period) -> l
 def recurring(past: Sequence[Occurrence], index: Index, period: Period) -> list[Statement]:
     """Return the faults that came more than once: those of one entry, or with one finding."""
     by_fault: dict[tuple[str, ...], list[Occurrence]] = defaultdict(list)
-    for each in past:
-        fault = (each.resource, mask(each.finding or each.alerts))
-        if period.covers(each.at):
-            by_fault[(each.identity,) if each.identity else fault].append(each)
+    for occurrence in past:
+        fault = (occurrence.resource, mask(occurrence.finding or occurrence.alerts))
+        if period.covers(occurrence.at):
+            by_fault[(occurrence.identity,) if occurrence.identity else fault].append(occurrence)
     repeated = sorted((times for times in by_fault.values() if len(times) > 1), key=len)
     return [_fault_line(times, index) for times in reversed(repeated[-_MAX_RANKED:])]
 
@@ -93,9 +93,9 @@ def _root_line(report: Report, group: Sequence[Incident], now: datetime) -> Stat
 
 
 def _fault_line(times: Sequence[Occurrence], index: Index) -> Statement:
-    latest = max(times, key=lambda each: each.at)
+    latest = max(times, key=lambda occurrence: occurrence.at)
     entry = index.by_identity.get(latest.identity or "")
     what = entry.title if entry else latest.finding or latest.alerts
     text = f"{len(times)} times, last on {latest.at:%Y-%m-%d} on {latest.resource}: {what}"
-    cites = tuple(each.cite for each in times[:_MAX_CITES])
+    cites = tuple(occurrence.cite for occurrence in times[:_MAX_CITES])
     return Statement(Topic.RECURRING, one_line(text, _TEXT_BYTES), cites)

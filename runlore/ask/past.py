@@ -51,15 +51,15 @@ class Past:
         database, catalog = self.context.database, self.memory.catalog
         await catalog.catch_up()
         latest, total = await database.read(occurrences.read_latest, catalog.index)
-        visible = await database.read(audience.visible, [each.number for each in latest])
-        return [each for each in latest if each.number in visible], total - len(latest)
+        visible = await database.read(audience.visible, [incident.number for incident in latest])
+        return [incident for incident in latest if incident.number in visible], total - len(latest)
 
     async def answer(
         self, text: str, audience: Audience, period: Period | None = None, but: int = 0
     ) -> Response:
         """Return the facts that bear on a question, without the incident numbered `but`."""
         past, unread = await self.read(audience)
-        past = [each for each in past if each.number != but]
+        past = [incident for incident in past if incident.number != but]
         database, index, now = (
             self.context.database,
             self.memory.catalog.index,

@@ -38,8 +38,10 @@ def of_verdict(verdict: Verdict) -> list[Statement]:
     cause = verdict.causes[0].summary if verdict.causes else verdict.title
     failed = [Statement(Topic.FAILED, end.text, _cited(end.entry)) for end in verdict.do_not_try]
     quoted = [
-        Statement(Topic.READING, f'{each.title} (not proved now): "{each.text}"', (each.entry,))
-        for each in verdict.passages
+        Statement(
+            Topic.READING, f'{passage.title} (not proved now): "{passage.text}"', (passage.entry,)
+        )
+        for passage in verdict.passages
     ]
     state = Statement(Topic.STATE, cause, _cited(verdict.entry))
     return [state, *of_steps(verdict), *failed, *quoted]
@@ -77,10 +79,12 @@ def of_changes(observation: Observation) -> list[Statement]:
     """Return the changes that only other sources know of, such as commits."""
     return [
         Statement(
-            Topic.CHANGE, f"{each.resource}{_ago(each.at, observation.at)}: {each.summary}", ()
+            Topic.CHANGE,
+            f"{change.resource}{_ago(change.at, observation.at)}: {change.summary}",
+            (),
         )
-        for each in observation.changes
-        if each.kind != "rollout"
+        for change in observation.changes
+        if change.kind != "rollout"
     ]
 
 

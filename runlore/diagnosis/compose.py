@@ -55,7 +55,7 @@ def compose(
     gaps = [gap.text for gap in observation.gaps]
     links = links_of_alerts(observation)
     if observation.origin is Origin.UNKNOWN:
-        verdict = _in_doubt(verdict)
+        verdict = _in_doubt_of_cluster(verdict)
     verdict = replace(
         verdict,
         title=with_target(verdict.title, target_of(observation.alerts[0])),
@@ -64,7 +64,7 @@ def compose(
         look_alikes=tuple(like for like in recollection.look_alikes if like.entry != verdict.entry),
         leads=recollection.leads,
         related=tuple(path for path in related if path != verdict.entry),
-        passages=tuple(each for each in recollection.passages if each.entry != verdict.entry),
+        passages=tuple(p for p in recollection.passages if p.entry != verdict.entry),
         data_gaps=tuple(dict.fromkeys([*gaps, *verdict.data_gaps])),
         what_changed=what_changed(observation.changes, observation.at),
         changes=observation.changes,
@@ -95,8 +95,8 @@ def _chain_behind(verdict: Verdict, observation: Observation) -> tuple[Link, ...
     return (Link(next(cited, str(observation.subject)), cause.summary, cause.evidence),)
 
 
-def _in_doubt(verdict: Verdict) -> Verdict:
-    """Keep what was found as a lead, where it may be another cluster's trouble."""
+def _in_doubt_of_cluster(verdict: Verdict) -> Verdict:
+    """Make a verdict inconclusive, since its evidence may be from another cluster."""
     return replace(
         verdict,
         verdict=Call.INCONCLUSIVE,

@@ -30,8 +30,8 @@ from runlore.verdict import Call
 # Alertmanager repeats an alert at its first flush after `repeat_interval`, so a little late.
 _REPEAT_MARGIN = 1.1
 # Of the subjects that were merged into an incident, this many are examined at once.
-_AT_ONCE = 4
-# The worst of its subjects is the incident's.
+_MAX_CONCURRENT = 4
+# An incident is as healthy as the worst of its subjects.
 _WORST_FIRST = (Health.UNHEALTHY, Health.UNKNOWN, Health.HEALTHY, Health.NOTHING_TO_EXAMINE)
 
 
@@ -47,8 +47,8 @@ class Deadlines:
         """Examine an incident and all that was merged into it, and tell the lifecycle."""
         read = self.context.database.read
         case = await read(answers.load_case, job.incident_id)
-        own = await self._examine(job, case.incident, case.alerts)
-        limit = asyncio.Semaphore(_AT_ONCE)
+        observation = await self._examine(job, case.incident, case.alerts)
+        limit = asyncio.Semaphore(_MAX_CONCURRENT)
 
         async def examine(child: Incident, alerts: Sequence[Alert]) -> tuple[Incident, Observation]:
             async with limit:
@@ -57,12 +57,12 @@ class Deadlines:
         merged = await read(_merged_and_firing, case.incident)
         children = await asyncio.gather(*(examine(child, alerts) for child, alerts in merged))
         still_fires = None
-        if self.alertmanager and own.origin is Origin.LOCAL:
+        if self.alertmanager and observation.origin is Origin.LOCAL:
             still_fires = await self.alertmanager.has_any(case.alerts)
-        await self.context.commit(self._conclude, job, case, own, children, still_fires)
+        await self.context.commit(self._conclude, job, case, observation, children, still_fires)
 
     async def _examine(self, job: Job, incident: Incident, alerts: Sequence[Alert]) -> Observation:
-        """Look at the subject as it is now, with all that came before as history."""
+        """Collect evidence on the subject as it is now. Anything earlier counts as history."""
         now = self.context.clock()
         return await self.collector.observe_since(incident, alerts, now, due_at=job.due_at)
 
@@ -71,17 +71,19 @@ class Deadlines:
         connection: Connection,
         job: Job,
         case: Case,
-        own: Observation,
+        observation: Observation,
         children: Sequence[tuple[Incident, Observation]],
         still_fires: bool | None,
     ) -> None:
         context, now = self.context, self.context.clock()
         if not jobs.finish(connection, job):
             return
-        incident, remaining = incidents.get(connection, job.incident_id), [own]
+        incident, remaining = incidents.get(connection, job.incident_id), [observation]
         for child, seen in children:
             traced_to = {seen.root, seen.culprit} - {None}
-            shares_root = not traced_to.isdisjoint((own.root, own.culprit, own.subject))
+            shares_root = not traced_to.isdisjoint(
+                (observation.root, observation.culprit, observation.subject)
+            )
             has_own_fault = seen.is_unhealthy and not shares_root
             if has_own_fault and incident.status is Status.FIRING:
                 merging.detach(connection, context, incident, child)
@@ -94,8 +96,8 @@ class Deadlines:
             timeout=self._timeout(connection, case.alerts),
             silence_is_news=all(a.is_repeated or a.trigger == PERSON for a in case.alerts),
             still_fires=still_fires,
-            is_overdue=_is_overdue(connection, case, own),
-            has_another_fault=_has_another_fault(case, own),
+            is_overdue=_is_overdue(connection, case, observation),
+            has_another_fault=_has_another_fault(case, observation),
         )
         recorder.record(connection, context, incident.id, event)
 
@@ -140,15 +142,14 @@ def _has_another_fault(case: Case, seen: Observation) -> bool:
 
 
 def _is_overdue(connection: Connection, case: Case, seen: Observation) -> bool:
-    """Whether an entry promised a fix, the same fault is still there, and that is news."""
+    """Return whether an entry promised a fix, the fault is still there, and that is unrecorded."""
     answer = case.current
     if answer is None or not answer.verdict.entry or answer.verdict.verdict is Call.NO_ACTION:
         return False
     if not seen.is_unhealthy or _has_another_fault(case, seen):
         return False
     history = ledger.of_incidents(connection, [case.incident.id])
-    turns = (EventType.ANSWERED, EventType.RESOLVED, EventType.OVERDUE)
-    last_turn = [event.what for event in history if event.what in turns][-1]
-    return last_turn is not EventType.OVERDUE and episodes.sends_resolves(
-        connection, case.alerts[0]
-    )
+    milestones = (EventType.ANSWERED, EventType.RESOLVED, EventType.OVERDUE)
+    latest = [event.what for event in history if event.what in milestones][-1]
+    is_recorded = latest is EventType.OVERDUE
+    return not is_recorded and episodes.sends_resolves(connection, case.alerts[0])

@@ -1,4 +1,4 @@
-"""Gathers what collectors find, and steady_order it into an `Observation`.
+"""Gathers what collectors find, and turns it into an `Observation`.
 
 All evidence comes in through `EvidenceBuilder`, which redacts it on the way. A secret that one
 source reveals may also be in text that another source noted earlier, so `close` removes every

@@ -362,23 +362,8 @@ class Observation:
         ref = finding.object
         if finding.type is FindingType.BROKEN:
             return [s for s in self.signals if s.owner == ref and s.weight is Weight.FATAL]
-        kind = Kind.CHANGE if finding.is_change else Kind.CONDITION
-        reason, quote = finding.reason or finding.type.title().replace("_", ""), finding.text
-        keys, middle = tuple(map(mask, finding.keys or (finding.says,))), ""
-        weight = Weight.CAUSE
-        if finding.is_from_log_lines:
-            kind, quote = Kind.LOG, (finding.keys or (finding.quote,))[0]
-            reason = "Error" if finding.type is FindingType.NEW_ERRORS else "Warn"
-            middle = middle_of(quote)
-        elif finding.type is FindingType.SATURATED:
-            kind = Kind.METRIC
-        elif finding.certainty is Certainty.SYMPTOM:
-            keys, weight = ("",), Weight.SYMPTOM
         relation = Relation.SUBJECT if ref.resource == self.subject.resource else Relation.LINKED
-        signal = Signal(
-            kind, ref, ref, reason, "; ".join(keys), quote, weight, relation, finding.evidence
-        )
-        return [replace(signal, keys=keys, middle=middle, fault_type=FaultType.OTHER)]
+        return [_as_signal(finding, relation)]
 
     @property
     def names_of_subject(self) -> list[Ref]:
@@ -430,3 +415,31 @@ class Observation:
     def checked(self, kind: Kind) -> bool:
         """Return whether finding no signal of this kind means that there is none."""
         return kind in self.covered and not any(kind in gap.blinds for gap in self.gaps)
+
+
+def _as_signal(finding: Finding, relation: Relation) -> Signal:
+    """Return the signal for a finding that has words of its own."""
+    keys = tuple(map(mask, finding.keys or (finding.says,)))
+    signal = Signal(
+        kind=Kind.CHANGE if finding.is_change else Kind.CONDITION,
+        object=finding.object,
+        owner=finding.object,
+        reason=finding.reason or finding.type.title().replace("_", ""),  # such as `ServicePort`
+        text="; ".join(keys),
+        quote=finding.text,
+        weight=Weight.CAUSE,
+        relation=relation,
+        evidence=finding.evidence,
+        keys=keys,
+        fault_type=FaultType.OTHER,
+    )
+    if finding.is_from_log_lines:
+        line = finding.keys[0] if finding.keys else finding.quote
+        level = "Error" if finding.type is FindingType.NEW_ERRORS else "Warn"
+        return replace(signal, kind=Kind.LOG, reason=level, quote=line, middle=middle_of(line))
+    if finding.type is FindingType.SATURATED:
+        return replace(signal, kind=Kind.METRIC)
+    if finding.certainty is Certainty.SYMPTOM:
+        # Its figures differ every time, so a condition can hold only its reason.
+        return replace(signal, text="", keys=("",), weight=Weight.SYMPTOM)
+    return signal

@@ -139,7 +139,7 @@ def describe_lead(lead: Lead) -> str:
 
 
 def runbook_leads(verdict: Verdict) -> bool:
-    """Return whether the runbook's checks are the verdict's first steps."""
+    """Return whether the verdict's steps begin with the runbook's checks."""
     return any(step.from_runbook for step in verdict.steps)
 
 
@@ -179,8 +179,8 @@ def _lead_lines(verdict: Verdict, link: Linker) -> list[CardLine]:
 
 def _passage_lines(verdict: Verdict, link: Linker) -> list[CardLine]:
     return [
-        CardLine(one_line(f'{each.title}: "{each.text}"', _LEAD_BYTES), link(each.entry))
-        for each in verdict.passages
+        CardLine(one_line(f'{passage.title}: "{passage.text}"', _LEAD_BYTES), link(passage.entry))
+        for passage in verdict.passages
     ]
 
 

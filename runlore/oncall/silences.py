@@ -106,8 +106,8 @@ def approve(
 ) -> str:
     """Approve a silence if the user may, and return what to tell them. `aloud` also posts it."""
     number = int(token.split("-")[1])
-    every = _of_incident(connection, number)
-    silence = next((s for s in every if s.token == token and s.caller.chat == chat), None)
+    silences = _of_incident(connection, number)
+    silence = next((s for s in silences if s.token == token and s.caller.chat == chat), None)
     if silence is None:
         return "Not approved: RunLore has no record of this request any more."
     approver = f"{chat}:{user}"
@@ -118,8 +118,8 @@ def approve(
             silence.caller.reply(connection, context, f"{user}: Not approved: {reason}.")
         return f"Not approved: {reason}."
     approved = replace(silence, approver=approver)
-    _store(connection, number, [approved if each is silence else each for each in every])
-    earlier = tuple(each.token for each in every if each.approver)
+    _store(connection, number, [approved if other is silence else other for other in silences])
+    earlier = tuple(other.token for other in silences if other.approver)
     message = MakeSilence(silence=approved, replaces=earlier)
     outbox.add(connection, SILENCES, token, number, message, context.clock())
     return f"Approved: silence {label(number)} for {format_duration(silence.span)}."
@@ -129,10 +129,10 @@ def lift(connection: Connection, context: Context, caller: Caller) -> None:
     """End an incident's silences, and withdraw those that wait. That needs no approver."""
     tokens, was_waiting = [], False
     for number in (caller.incident, *incidents.joined_to(connection, caller.incident)):
-        every = _of_incident(connection, number)
-        tokens += [silence.token for silence in every if silence.approver]
-        was_waiting |= any(not (each.approver or each.is_withdrawn) for each in every)
-        _store(connection, number, [replace(silence, is_withdrawn=True) for silence in every])
+        silences = _of_incident(connection, number)
+        tokens += [silence.token for silence in silences if silence.approver]
+        was_waiting |= any(not (silence.approver or silence.is_withdrawn) for silence in silences)
+        _store(connection, number, [replace(silence, is_withdrawn=True) for silence in silences])
     if tokens:
         message, key = LiftSilences(tokens=tuple(tokens), caller=caller), secrets.token_hex(8)
         outbox.add(connection, SILENCES, key, caller.incident, message, context.clock())
@@ -145,10 +145,10 @@ def lift(connection: Connection, context: Context, caller: Caller) -> None:
 def _unresolved_alerts(connection: Connection, number: int) -> list[Alert]:
     """Return the alerts that may still fire, as those of an incident that was closed by hand do."""
     incident = incidents.get(connection, number)
-    every = episodes.alerts_of(connection, number, _MAX_ALERTS + 1)
+    alerts = episodes.alerts_of(connection, number, _MAX_ALERTS + 1)
     if incident.status is Status.FIRING or incident.ended_by is Ending.RESOLVE:
-        return [alert for alert in every if alert.firing]
-    return list({alert.fingerprint: alert for alert in every if alert.ends_at is None}.values())
+        return [alert for alert in alerts if alert.firing]
+    return list({alert.fingerprint: alert for alert in alerts if alert.ends_at is None}.values())
 
 
 def _why_not(connection: Connection, context: Context, silence: Silence, user: str) -> str:

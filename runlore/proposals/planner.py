@@ -38,7 +38,7 @@ _MAX_PRECEDENTS = 30
 
 @dataclass(frozen=True, slots=True)
 class Planner:
-    """Makes the plan for known of the three kinds of lesson."""
+    """Makes the plan for each of the three kinds of lesson."""
 
     context: Context
     memory: Memory

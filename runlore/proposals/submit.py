@@ -252,8 +252,8 @@ async def _update_pull(
     is_resumed = row.state is ProposalState.OPENING
     if is_resumed:  # the attempt that opened it may have broken off before the label
         await pulls.label(pull)
-    title = _replacement(pull.title, proposal.title, [each.proposal.title for each in rows])
-    body = _replacement(pull.body, proposal.body, [each.proposal.body for each in rows])
+    title = _replacement(pull.title, proposal.title, [earlier.proposal.title for earlier in rows])
+    body = _replacement(pull.body, proposal.body, [earlier.proposal.body for earlier in rows])
     if title or body:
         await pulls.edit(pull, title, body)
     is_reviewers_body = not body and not _is_same(pull.body, proposal.body)

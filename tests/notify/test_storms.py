@@ -110,7 +110,7 @@ async def test_a_gathered_incidents_resolve_is_told_and_after_the_storm_all_is_a
 
 async def test_a_command_sends_its_storm_messages_before_it_ends(lore, slack, monkeypatch):
     lore.config |= {"notify.slack": slack.settings(), "notify.storm.after": 1}
-    monkeypatch.setattr("runlore.notify.storms._NAMED", 2)
+    monkeypatch.setattr("runlore.notify.storms._MAX_NAMED", 2)
     await lore.send(*on(0, 1, 2, 3))
     assert [named(words(message)) for message in slack.messages()] == [[0], [3, 2], [1]]
     assert "1 more will follow" in words(slack.messages()[1])

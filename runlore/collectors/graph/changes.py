@@ -76,14 +76,16 @@ def _edit(config_map: Object, user: Workload) -> Finding:
     last = max(writers, key=lambda writer: dig_text(writer, "time"), default={})
     data = dig_map(config_map, "data")
     keys = [key for key in data if f"f:{key}" in dig_map(last, "fieldsV1", "f:data")]
-    settings = []
-    for key in keys if len(keys) <= _MAX_KEYS else ():
-        value = str(data[key])
-        is_short = len(value) <= _MAX_VALUE_CHARS and "\n" not in value
-        settings.append(f"{key}={redact_named(key, value)}" if is_short else key)
+    settings = [_setting(key, str(data[key])) for key in keys] if len(keys) <= _MAX_KEYS else []
     says = f"was edited just before the trouble of {user.ref}"
     ref, at = objects.ref_of(config_map), objects.edited_at(config_map)
     # A whole file has too many settings for its name to say what was changed.
-    is_of_a_file = settings == keys
-    changed = ("was edited",) if is_of_a_file or not settings else tuple(keys)
+    are_all_files = settings == keys
+    changed = ("was edited",) if are_all_files or not settings else tuple(keys)
     return Finding(FindingType.CONFIG_EDIT, ref, says, ", ".join(settings), at, keys=changed)
+
+
+def _setting(key: str, value: str) -> str:
+    """Return `key=value`, or only the key if its value is a whole file."""
+    is_short = len(value) <= _MAX_VALUE_CHARS and "\n" not in value
+    return f"{key}={redact_named(key, value)}" if is_short else key

@@ -17,23 +17,34 @@ _SETTLED = ("valid", "successful", "succeeded", "completed", "ready")
 
 def specific_reason(inventory: Inventory, owner: Object) -> Chain:
     """Return the deepest reason among what a failing object owns, and then the object's own."""
-    own_words = _failure_of(owner)
+    owners_reason = _failure_of(owner)
+    deepest = _deepest_failing(inventory, owner) if owners_reason else None
+    if deepest is None or _failure_of(deepest) in owners_reason:
+        return []
+    return [_reported_by(deepest), _reported_by(owner)]
+
+
+def _deepest_failing(inventory: Inventory, owner: Object) -> Object | None:
+    """Go down through the owned objects that fail or wait, and return the last that says why."""
     deepest, item = None, owner
-    for _ in range(_MAX_DEPTH if own_words else 0):
+    for _ in range(_MAX_DEPTH):
         owned = [o for o in inventory.custom if objects.controller_of(o) == objects.ref_of(item)]
         # Earlier attempts are kept for a while, and only the latest is part of this failure.
-        latest = {o["kind"]: o for o in sorted(owned, key=_created)}
-        unsettled = [o for o in latest.values() if _failure_of(o) or _is_waiting(o)]
-        if not unsettled:
+        latest_by_kind = {o["kind"]: o for o in sorted(owned, key=_created)}
+        failing = [o for o in latest_by_kind.values() if _failure_of(o)]
+        waiting = [o for o in latest_by_kind.values() if _is_waiting(o)]
+        if failing:
+            deepest = item = failing[0]
+        elif waiting:
+            item = waiting[0]
+        else:
             break
-        item = max(unsettled, key=lambda o: bool(_failure_of(o)))
-        deepest = item if _failure_of(item) else deepest
-    if deepest is None or _failure_of(deepest) in own_words:
-        return []
-    return [
-        Finding(FindingType.REPORTED, objects.ref_of(each), "reports", words, keys=(words,))
-        for each, words in ((deepest, _failure_of(deepest)), (owner, own_words))
-    ]
+    return deepest
+
+
+def _reported_by(item: Object) -> Finding:
+    reason = _failure_of(item)
+    return Finding(FindingType.REPORTED, objects.ref_of(item), "reports", reason, keys=(reason,))
 
 
 def _created(item: Object) -> str:
@@ -47,7 +58,7 @@ def _is_waiting(item: Object) -> bool:
 
 def _failure_of(item: Object) -> str:
     """Return the fullest reason that an object gives for failing or waiting, or no text."""
-    reasons = [dig_text(found, "message") for found in failing_conditions(item)]
+    reasons = [dig_text(condition, "message") for condition in failing_conditions(item)]
     if _is_waiting(item):
         reasons.append(dig_text(item, "status", "reason"))
     return max(reasons, key=len, default="")

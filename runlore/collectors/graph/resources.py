@@ -31,9 +31,11 @@ def resources_of(pod: Object, part: str) -> dict[str, float]:
 def format_amount(amount: float) -> str:
     """Return a number as a quantity, such as `250m` or `4Gi`."""
     thousandths = round(amount * 1000)
+    if not thousandths:
+        return "0"
     if thousandths % 1000:
         return f"{thousandths}m"
-    for unit in _UNITS if thousandths else ():
+    for unit in _UNITS:
         count, rest = divmod(thousandths // 1000, int(objects.quantity(f"1{unit}")))
         if not rest:
             return f"{count}{unit}"

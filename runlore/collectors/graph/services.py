@@ -22,16 +22,8 @@ async def service_misfit(
     inventory = await graph.state.inventory(ref.namespace)
     if not selector or "Pod" in inventory.unreadable or "Pod" in inventory.cut:
         return None
-    edited = objects.edited_at(service)
     if not inventory.workloads_selected(selector):
-        says = f"has the selector {format_labels(selector)}, which matches no pod"
-        keys = (says,)
-        meant = _meant_for(service, inventory)
-        if meant:
-            labels = dig_map(meant.template, "metadata", "labels")
-            compared = {key: labels[key] for key in selector if key in labels} or labels
-            says += f"; the pods of {meant.ref} have {format_labels(compared)}"
-        return Finding(FindingType.SELECTOR, ref, says, since=edited, keys=keys)
+        return _selector_misfit(service, inventory)
     pods = list(filter(objects.is_ready, inventory.pods_selected(selector)))
     is_in_doubt = is_blamed and pods and not states_its_ports(graph.state, inventory, pods[0])
     if is_in_doubt or any(wrong_ports(graph.state, inventory, service, pods)):
@@ -40,7 +32,9 @@ async def service_misfit(
             await graph.describe(server)
     wrong = next(wrong_ports(graph.state, inventory, service, pods), "").removeprefix("it ")
     says = wrong or _wrong_protocol(service, pods)
-    return Finding(FindingType.SERVICE_PORT, ref, says, since=edited) if says else None
+    if not says:
+        return None
+    return Finding(FindingType.SERVICE_PORT, ref, says, since=objects.edited_at(service))
 
 
 async def address_misfit(graph: Graph, call: Call) -> Chain:
@@ -59,9 +53,8 @@ async def address_misfit(graph: Graph, call: Call) -> Chain:
         return [quota, missing_service(call)] if quota else [missing_service(call)]
     ports = [dig_text(port, "port") for port in dig_list(call.service, "spec", "ports")]
     # A headless Service or an ExternalName only gives addresses, so any port may work.
-    is_proxied = dig_text(call.service, "spec", "clusterIP") != "None" and not dig_text(
-        call.service, "spec", "externalName"
-    )
+    is_headless = dig_text(call.service, "spec", "clusterIP") == "None"
+    is_proxied = not (is_headless or dig_text(call.service, "spec", "externalName"))
     if address.port and ports and is_proxied and address.port not in ports:
         says = f"{written}, and {call.ref} has only port {', '.join(ports)}"
         return [
@@ -84,6 +77,19 @@ def missing_service(call: Call) -> Finding:
     return Finding(FindingType.ADDRESS, call.ref, says, keys=keys, values=values)
 
 
+def _selector_misfit(service: Object, inventory: Inventory) -> Finding:
+    """Describe a selector that matches no pod, beside the labels that it was likely meant for."""
+    selector = dig_map(service, "spec", "selector")
+    says = fault = f"has the selector {format_labels(selector)}, which matches no pod"
+    meant = _meant_for(service, inventory)
+    if meant:
+        labels = dig_map(meant.template, "metadata", "labels")
+        compared = {key: labels[key] for key in selector if key in labels} or labels
+        says += f"; the pods of {meant.ref} have {format_labels(compared)}"
+    ref, edited = objects.ref_of(service), objects.edited_at(service)
+    return Finding(FindingType.SELECTOR, ref, says, since=edited, keys=(fault,))
+
+
 def _meant_for(service: Object, inventory: Inventory) -> Workload | None:
     """Return the workload of the Service's name, or else the only one with most of its labels."""
     named = inventory.workload_named(objects.name_of(service))
@@ -96,8 +102,10 @@ def _meant_for(service: Object, inventory: Inventory) -> Workload | None:
         return sum(labels.get(key) == value for key, value in wanted)
 
     ranked = sorted(workloads_in(inventory), key=shared, reverse=True)
-    counts = [*map(shared, ranked[:2]), 0, 0]
-    return ranked[0] if counts[0] > counts[1] else None
+    if not ranked:
+        return None
+    runner_up = shared(ranked[1]) if len(ranked) > 1 else 0
+    return ranked[0] if shared(ranked[0]) > runner_up else None
 
 
 def _wrong_protocol(service: Object, pods: list[Object]) -> str:

@@ -13,8 +13,8 @@ from runlore.kube.refs import Ref
 async def troubled_in(graph: Graph, namespace: str) -> list[Ref]:
     """Return an object to diagnose for each trouble. With no namespace, those are nodes."""
     if not namespace:
-        every = await graph.objects_of("Node") or []
-        return [objects.ref_of(node) for node in every if nodes.is_failing(graph.state, node)]
+        all_nodes = await graph.objects_of("Node") or []
+        return [objects.ref_of(node) for node in all_nodes if nodes.is_failing(graph.state, node)]
     inventory = await graph.state.inventory(namespace)
     for kind in NAMESPACED_KINDS:
         graph.state.need(inventory, kind)
@@ -35,13 +35,16 @@ def _failing_by_status(inventory: Inventory) -> list[Ref]:
     failing = [item for item in inventory.custom if resources.failing_conditions(item)]
     refs = {objects.ref_of(item) for item in failing}
     # What a failing object owns is diagnosed with it.
-    found = [objects.ref_of(item) for item in failing if objects.controller_of(item) not in refs]
+    to_diagnose = [
+        objects.ref_of(item) for item in failing if objects.controller_of(item) not in refs
+    ]
     jobs = sorted(inventory.items("Job"), key=objects.name_of)
     latest = {inventory.owner_of(objects.ref_of(job)): job for job in jobs}
     for owner, job in latest.items():
         if objects.status_of(objects.condition(job, "Failed")) == "True":
-            found.append(owner)
-    for ingress in inventory.items("Ingress") if "Service" not in inventory.unreadable else ():
-        if any(broken_backends(ingress, inventory)):
-            found.append(objects.ref_of(ingress))
-    return found
+            to_diagnose.append(owner)
+    if "Service" not in inventory.unreadable:
+        for ingress in inventory.items("Ingress"):
+            if any(broken_backends(ingress, inventory)):
+                to_diagnose.append(objects.ref_of(ingress))
+    return to_diagnose

@@ -144,9 +144,9 @@ class Walk:
         if observed.outside:
             cause = await self._suspects.cause_of(workload, observed.outside, [])
             return [*cause, observed.outside]
-        return (
-            await self._examine_quiet_subject(workload, behaviour, observed) if is_subject else []
-        )
+        if is_subject:
+            return await self._examine_quiet_subject(workload, behaviour, observed)
+        return []
 
     async def _examine_quiet_subject(
         self, subject: Workload, behaviour: Behaviour, observed: Observed
@@ -154,9 +154,8 @@ class Walk:
         """Look harder at a subject with no symptom, since the alert says that it has one."""
         graph = self._graph
         if not behaviour.serves_well:
-            new_lines = behaviour.plain_lines_since(
-                graph.state.builder.target.started_at - _ALERT_LAG
-            )
+            earliest = graph.state.builder.target.started_at - _ALERT_LAG
+            new_lines = behaviour.plain_lines_since(earliest)
             if new_lines:
                 return await self._trace_symptom(subject, new_lines, behaviour, observed)
         limit = await self._suspects.limit_reached(subject)

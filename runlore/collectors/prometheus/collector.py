@@ -105,8 +105,9 @@ class MetricsCollector:
 def _note(builder: EvidenceBuilder, rules: _Queries, gauges: _Queries) -> None:
     """Record the findings of the queries that finished, and a data gap for those without any."""
     findings: list[MetricFinding] = []
-    missed: dict[str, dict[str, None]] = defaultdict(dict)
-    is_blind = False
+    # By reason, the titles of the queries that found nothing.
+    missed: dict[str, list[str]] = defaultdict(list)
+    has_missed_a_gauge = False
     for task, title in {**rules, **gauges}.items():
         if task.cancelled() or not task.done():  # the deadline is reported for the whole source
             continue
@@ -116,11 +117,21 @@ def _note(builder: EvidenceBuilder, rules: _Queries, gauges: _Queries) -> None:
             found, reason = [], str(error).rstrip(".")
         findings += found
         if not found:
-            missed[reason][title] = None
-            is_blind = is_blind or task in gauges
+            missed[reason].append(title)
+            has_missed_a_gauge |= task in gauges
     if missed and not findings and _EMPTY not in missed:  # every query met an error
         builder.failed.add(MetricsCollector.name)
-    findings.sort(key=_rank)
+    _note_findings(builder, sorted(findings, key=_rank))
+    blinds = [Kind.METRIC] if has_missed_a_gauge or not findings else []
+    for reason, titles in missed.items():
+        queries = ", ".join(dict.fromkeys(titles))
+        builder.gap(f"Could not read metrics for {queries}: {reason}.", *blinds)
+    if not rules and not gauges:
+        builder.gap(f"No metrics are known for {builder.subject}.", Kind.METRIC)
+
+
+def _note_findings(builder: EvidenceBuilder, findings: list[MetricFinding]) -> None:
+    """Record the first few findings, and a data gap if any signal or series is left out."""
     for finding in findings[:_MAX_EVIDENCE]:
         raw_signals = [finding.raw_signal] if finding.raw_signal else []
         builder.note(
@@ -133,11 +144,6 @@ def _note(builder: EvidenceBuilder, rules: _Queries, gauges: _Queries) -> None:
     warning = next((finding.warning for finding in findings if finding.warning), "")
     if warning:
         builder.gap(f"Metrics may be incomplete: {warning.rstrip('.')}.", Kind.METRIC)
-    blinds = [Kind.METRIC] if is_blind or not findings else []
-    for reason, titles in missed.items():
-        builder.gap(f"Could not read metrics for {', '.join(titles)}: {reason}.", *blinds)
-    if not rules and not gauges:
-        builder.gap(f"No metrics are known for {builder.subject}.", Kind.METRIC)
 
 
 def _rank(finding: MetricFinding) -> int:
