@@ -44,6 +44,7 @@ BUILT_IN = {
     "Service": ApiResource("v1", "services"),
     "PersistentVolumeClaim": ApiResource("v1", "persistentvolumeclaims"),
     "ResourceQuota": ApiResource("v1", "resourcequotas"),
+    "LimitRange": ApiResource("v1", "limitranges"),
     "Node": ApiResource("v1", "nodes", namespaced=False),
     "PersistentVolume": ApiResource("v1", "persistentvolumes", namespaced=False),
     "Deployment": ApiResource("apps/v1", "deployments"),
@@ -64,6 +65,7 @@ BUILT_IN = {
 }
 # A diagnosis does without these, and says so. Each has the only verb that is used on it.
 OPTIONAL = {"ConfigMap": "get", "EndpointSlice": "list", "Lease": "list", "StorageClass": "list"}
+OPTIONAL["LimitRange"] = "list"  # only preflight reads it
 # These have no revisions, so only their `managedFields` say what was edited, and when.
 WITHOUT_REVISIONS = frozenset(("ConfigMap", "Service"))
 

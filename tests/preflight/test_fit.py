@@ -29,6 +29,7 @@ from tests.support.recordings import (
     SHOP,
     declared_in,
     fit_of,
+    has_both,
     shop_with,
     unpack,
 )
@@ -36,6 +37,7 @@ from tests.support.rig.victoria import BackfilledPrometheus, Recorded
 
 # The lab's faults that are caught, with both values.
 CAUGHT = {
+    "allowed-hosts": ("DJANGO_ALLOWED_HOSTS", "rentals:8000"),
     "anti-affinity": ("app=db", "1 node"),
     "claim-class": ("fast-nvme", "local-ssd"),
     "claim-mode": ("ReadWriteMany", "ReadWriteOnce"),
@@ -47,6 +49,7 @@ CAUGHT = {
     "low-memory-limit": ("to 12Mi", "uses 26Mi"),
     "node-affinity": ("eu-west-1c", "none has that label"),
     "node-selector": ("pool=pci", "none has that label"),
+    "orphaned-webhook": ("app=image-policy", "no pod"),
     "probe-port": ("8000", "8080"),
     "probe-protocol": ("HTTPS", "answers HTTP."),
     "probe-timing": ("1 s", "15 s"),
@@ -66,24 +69,36 @@ CAUGHT = {
 }
 # These are changes of manifests too, but only the running program shows what is wrong with them.
 UNTRIED = {
-    "allowed-hosts": "DJANGO_ALLOWED_HOSTS in ConfigMap/rentals-env",
     "bad-dependency-release": "shop:2.2.0, which nothing in its namespace runs",
-    "configmap-edit": "UPSTREAM_TIMEOUT_MS in ConfigMap/web",
     "connection-hog": "Service/db, which also serves Deployment/catalog, Deployment/payments",
     "crashing-release": "shop:2.3.0",
+    "crlf-entrypoint": "booking:6.0.4",
+    "early-feature-flag": "flags.json in ConfigMap/booking-flags",
     "edge-health-check": "haproxy.cfg",
+    "etcd-quota": "new client of Service/etcd",
     "failed-migration": "rentals:1.9.0",
     "greedy-backfill": "new client of Service/rentals",
     "leaking-cache-client": "new client of Service/memcached",
     "locking-backup": "new client of Service/mariadb",
     "memory-leak": "shop:2.1.0",
     "missing-image": "shop:2.9.0",
+    "renamed-field": "shipments:3.3.0",
+    "service-link-variable": "API_PORT",
+    "staging-canary": "than Deployment/shipments, whose requests it shares: JDBC_URL",
     "table-lock": "new client of Service/db",
     "tariff-release": "pricing:3.4.0",
+    "transaction-pooling": "pgbouncer.ini",
     "unknown-db-setting": "my.cnf",
 }
-NOT_KNOWN = {"cpu-throttling": "from none to 10m", "read-only-root": "no writable mount"}
-CONTROLS = ["rollout", "scale-down"]
+NOT_KNOWN = {
+    "configmap-edit": "UPSTREAM_TIMEOUT_MS cut to 1/10",
+    "cpu-throttling": "from none to 10m",
+    "read-only-root": "no writable mount",
+    "short-timeout": "UPSTREAM_TIMEOUT cut to 1/10",
+    "small-java-heap": "from 160Mi to 48Mi, and it uses 111Mi",
+    "suspended-cronjob": "is suspended",
+}
+CONTROLS = ["rollout", "scale-down", "scale-up", "worker-release"]
 
 
 def quota(hard):
@@ -252,7 +267,7 @@ DOUBTS = {
     "a user and a group": ({"Deployment/cart/APP/args": "[--chown, 'app:1000']"}, "", "app:1000"),
     "another namespace": ({"ConfigMap/web/data/A_URL": "http://a.b.svc"}, "", "does not hold"),
     "a wrong type": ({"PersistentVolumeClaim/spool/spec/accessModes": "1"}, "", "not a list"),
-    "another kind": ({}, "{kind: NetworkPolicy, metadata: {name: n}}", "not compared"),
+    "another kind": ({}, "{kind: Role, metadata: {name: n}}", "not compared"),
     "a client with no port": (
         {"Service/db/spec/ports": "[{port: 5433, targetPort: 5432}]"},
         *("", "from port 5432 to 5433"),
@@ -286,9 +301,8 @@ def shop(clusters):
 
 async def fit_of_recording(clusters, folders, name):
     """Compare the objects that a fault left with the healthy application."""
-    application, group = (
-        ("shop", "lab") if (SCENARIOS / "lab" / name).exists() else ("velo", "blind")
-    )
+    group = next(SCENARIOS.glob(f"*/{name}/first.zip")).parents[1].name
+    application = next(each for each in HEALTHY if HEALTHY[each].startswith(group))
     edits = between(declared_in(HEALTHY[application]), declared_in(f"{group}/{name}"))
     meter = saved_metrics(folders[application])
     return await check_fit(clusters[application], edits, (), Settings(), meter)
@@ -296,10 +310,6 @@ async def fit_of_recording(clusters, folders, name):
 
 def saved_metrics(folder):
     return MetricsCollector(load_metrics(folder), timedelta(seconds=10))
-
-
-def has_both(fit, *values):
-    return any(all(value in misfit for value in values) for misfit in fit.misfits)
 
 
 @pytest.mark.parametrize("name", CAUGHT)
@@ -314,7 +324,7 @@ async def test_what_only_the_program_shows_is_named_and_is_no_misfit(clusters, f
     assert fit.compared
     assert (fit.misfits, len(fit.unchecked)) == ((), name in NOT_KNOWN)
     if name not in CONTROLS:
-        assert (UNTRIED | NOT_KNOWN)[name] in (*fit.unchecked, *fit.untried)[0]
+        assert (UNTRIED | NOT_KNOWN)[name] in " ".join(fit.unchecked or fit.untried)
 
 
 async def test_a_setting_is_named_without_its_value_and_more_replicas_are_more_clients(shop):
@@ -336,7 +346,7 @@ async def test_a_lower_limit_is_a_misfit_only_below_what_the_same_program_uses(s
     meter = saved_metrics(folders["shop"])
     fit = await fit_of(shop, cart_limits("memory: 64Mi"), meter=meter)
     assert (fit.misfits, fit.unchecked, "uses 23Mi now" in fit.untried[0]) == ((), (), True)
-    lowered = {"Deployment/web/APP/resources/limits/memory": "8Mi"}
+    lowered = {"Deployment/web/APP/resources": "{limits: {memory: 8Mi}}"}
     assert has_both(await fit_of(shop, lowered, meter=meter), "to 8Mi", "it uses")
     for also in (
         "Deployment/web/APP/image",

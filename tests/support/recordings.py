@@ -14,7 +14,11 @@ from runlore.preflight.fit.edits import between, read_objects
 ROOT = Path(__file__).parents[2]
 SCENARIOS = ROOT / "benchmarks/scenarios"
 # In these, no object differs from the application's manifests.
-HEALTHY = {"shop": "lab/chronic-error", "velo": "blind/exhausted-ids"}
+HEALTHY = {
+    "shop": "lab/chronic-error",
+    "velo": "blind/exhausted-ids",
+    "parcels": "unseen/revoked-grant",
+}
 SHOP = read_objects((ROOT / "lab/manifests/shop.yaml").read_text())
 _APP = "/spec/template/spec/containers/0"
 _CERTIFICATES = ("bank-ca", "kube-root-ca.crt")
@@ -30,11 +34,12 @@ def unpack(recording, folder):
 
 @cache
 def declared_in(recording):
-    """A recording's objects, without what differs between two installations."""
+    """A recording's objects, without a CronJob's Jobs and what differs between installations."""
     found = []
     with zipfile.ZipFile(SCENARIOS / recording / "first.zip") as archive:
         for name in (n for n in archive.namelist() if Path(n).stem in _DECLARED):
             found += json.loads(archive.read(name))["items"]
+    found = [item for item in found if not item["metadata"].get("ownerReferences")]
     for item in found:
         item["metadata"] = {key: item["metadata"].get(key) for key in ("name", "namespace")}
         spec = item.get("spec", {})
@@ -46,11 +51,15 @@ def declared_in(recording):
 
 
 def shop_with(changes, adding=""):
-    """The shop's manifests. `changes` maps `Kind/name/path/to/field` to YAML, or None.
+    return edited(SHOP, changes, adding)
+
+
+def edited(manifests, changes, adding=""):
+    """Manifests with changes, which map `Kind/name/path/to/field` to YAML, or None.
 
     In a path, POD is the pod's spec, and APP its first container.
     """
-    items = {f"{i['kind']}/{i['metadata']['name']}": json.loads(json.dumps(i)) for i in SHOP}
+    items = {f"{i['kind']}/{i['metadata']['name']}": json.loads(json.dumps(i)) for i in manifests}
     for place, value in changes.items():
         place = place.replace("/POD", "/spec/template/spec").replace("/APP", _APP)
         kind, name, *path = place.split("/")
@@ -63,6 +72,10 @@ def shop_with(changes, adding=""):
         else:
             holder[last] = yaml.safe_load(value)
     return read_objects(json.dumps({"items": [*items.values()]})) + read_objects(adding)
+
+
+def has_both(fit, *values):
+    return any(all(value in misfit for value in values) for misfit in fit.misfits)
 
 
 async def fit_of(cluster, changes, adding="", entries=(), old=SHOP, meter=None):

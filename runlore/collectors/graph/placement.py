@@ -57,6 +57,11 @@ async def placement_misfit(
     return None
 
 
+def nodes_open_to(pod: Object, nodes: list[Object]) -> list[Object]:
+    """Return the nodes that a pod's selector, node affinity and tolerations allow."""
+    return [node for node in nodes if not (_unmet_term(pod, node) or _barrier(pod, node))]
+
+
 def _finding(
     workload: Workload, pod: Object, wanted: str, found: str, values: tuple[str, ...] = ()
 ) -> Finding:

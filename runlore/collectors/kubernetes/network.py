@@ -112,9 +112,10 @@ def note_policies(state: ClusterState, member: Member) -> None:
     cannot_connect = any(s.kind is Kind.LOG and is_connectivity(s.quote) for s in signals)
     if cannot_connect:
         state.need(member.inventory, "NetworkPolicy")
-    selecting = [p for p in member.inventory.items("NetworkPolicy") if _selects(p, member.pods[0])]
+    policies = member.inventory.items("NetworkPolicy")
+    selecting = [p for p in policies if picks(dig_map(p, "spec", "podSelector"), member.pods[0])]
     selecting.sort(key=lambda policy: dig_text(policy, "metadata", "creationTimestamp"))
-    outward = [policy for policy in selecting if "Egress" in _directions(policy)]
+    outward = [policy for policy in selecting if "Egress" in directions_of(policy)]
     # Policies only add to what is allowed, so one rule anywhere means that something gets out.
     is_cut_off = cannot_connect and not any(dig_list(p, "spec", "egress") for p in outward)
 
@@ -169,12 +170,13 @@ def _nearest_labels(member: Member, selector: Object) -> str:
     return f"; the pods of {owner} have {format_labels(compared)}"
 
 
-def _selects(policy: Object, pod: Object) -> bool:
-    selector = {key: v for key, v in dig_map(policy, "spec", "podSelector").items() if v}
+def picks(pod_selector: Object, pod: Object) -> bool:
+    """Return whether a NetworkPolicy's selector picks a pod. An empty one picks all."""
+    selector = {key: v for key, v in pod_selector.items() if v}
     return not selector or objects.selects(selector, pod)
 
 
-def _directions(policy: Object) -> list[str]:
+def directions_of(policy: Object) -> list[str]:
     """Return which of `Ingress` and `Egress` the policy restricts."""
     stated = dig(policy, "spec", "policyTypes")
     if isinstance(stated, list):
@@ -184,7 +186,7 @@ def _directions(policy: Object) -> list[str]:
 
 def _describe_policy(policy: Object) -> str:
     parts = []
-    for direction in _directions(policy):
+    for direction in directions_of(policy):
         name = direction.lower()
         rules = dig_list(policy, "spec", name)
         allowed = [_describe_rule(rule, _PEERS[direction]) for rule in rules[:_MAX_RULES]]

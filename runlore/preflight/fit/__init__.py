@@ -2,6 +2,6 @@
 
 Start at `check`. `edits` reads the manifests, and `plan` lays them over the cluster. `misfits` runs
 the comparisons of `collectors/graph` on the cluster as it is and as it would be, with those of
-`calls`, `limits`, `probes`, `references`, `security` and `usage`, for which a diagnosis has events
-and logs. `untried` names what only the running program can show.
+the other modules here, for which a diagnosis has events and logs. `untried` names what only the
+running program can show.
 """

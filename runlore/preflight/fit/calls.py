@@ -5,15 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from runlore.collectors.graph.addresses import Address, implied_port
+from runlore.collectors.graph.addresses import Address, implied_port, mentions
 from runlore.collectors.graph.graph import Call, Workload, workloads_in
 from runlore.collectors.graph.services import address_misfit
 from runlore.collectors.kubernetes.network import backends_of
 from runlore.kube import objects
 from runlore.kube.cluster import Object
 from runlore.kube.refs import Ref
+from runlore.preflight.fit.policies import policy_misfits
+from runlore.preflight.fit.variables import refused_host
 from runlore.preflight.fit.world import Misfit, World, is_wanted
-from runlore.util.parsing import dig, dig_list, dig_text
+from runlore.util.parsing import dig, dig_int, dig_list, dig_text
+from runlore.util.text import plural
 
 # By Service, the workloads and Ingresses that lead to it.
 Callers = dict[Ref, list[Ref]]
@@ -48,9 +51,16 @@ async def call_misfits(world: World, past: World, workload: Workload) -> list[Mi
             found += _lost_port(call_with_port, worked.get(address))
         else:
             call_with_port = call
+        was_right = address in worked or address.setting in replaced
+        if call.service:
+            servers = await graph.behind(call.service)
+            found += policy_misfits(workload, call_with_port, servers)
+            found += await _behind_headless(world, call_with_port, servers, was_right=was_right)
+            for server in servers:
+                found += await _wrong_host_header(world, past, call, server)
         # A Service that is not there is a misfit only if the word is known to be a host.
         is_host = ".svc" in address.host or bool(_FOR_AN_ADDRESS.search(address.setting))
-        is_sure = bool(call.service) or is_host or address in worked or address.setting in replaced
+        is_sure = bool(call.service) or is_host or was_right
         missing = "" if call.service else call.ref.name
         for finding in (await address_misfit(graph, call_with_port))[-1:]:
             misfit = Misfit.of(finding, is_sure=is_sure, missing=missing)
@@ -82,6 +92,54 @@ async def callers_in(world: World, namespaces: Iterable[str]) -> Callers:
             for name in {dig_text(backend, "name") for backend in backends_of(ingress)}:
                 callers[Ref("Service", name, namespace)].append(objects.ref_of(ingress))
     return callers
+
+
+async def _behind_headless(
+    world: World, call: Call, servers: list[Workload], *, was_right: bool
+) -> list[Misfit]:
+    """Return a misfit if a call through a headless Service names a pod or port that is not there.
+
+    Such a Service only gives addresses, so it maps no port to another.
+    """
+    if dig_text(call.service, "spec", "clusterIP") != "None":
+        return []
+    address, found = call.address, []
+    written = f"has {address} in {address.setting}"
+    name, _, number = address.host.partition(".")[0].rpartition("-")
+    declared: set[str] = set()
+    may_serve = any(
+        address.port == (dig_text(port, "targetPort") or dig_text(port, "port"))
+        for port in dig_list(call.service, "spec", "ports")
+    )
+    for server in servers:
+        count = dig_int(server.item, "spec", "replicas")
+        end = dig_int(server.item, "spec", "ordinals", "start") + count
+        is_its_pod = (server.ref.kind, server.ref.name) == ("StatefulSet", name)
+        if is_its_pod and number.isdecimal() and int(number) >= end:
+            says = f"{written}, and {server.ref} has {plural(count, 'replica')}"
+            found.append(Misfit(address.source, says, f"no pod {address.host}"))
+        declared |= {dig_text(p, "containerPort") for p in objects.ports_of(server.template)}
+        config_maps = await world.graph(server.ref).config_maps_of(server)
+        may_serve = may_serve or mentions(server.template, config_maps, address.port)
+    if address.port and declared and address.port not in declared and not may_serve:
+        ports = ", ".join(sorted(declared))
+        says = f"{written}, and the pods behind the headless {call.ref} have port {ports}"
+        found.append(Misfit(address.source, says, written, is_sure=was_right))
+    return found
+
+
+async def _wrong_host_header(
+    world: World, past: World, call: Call, server: Workload
+) -> list[Misfit]:
+    """Return a misfit if a server stops answering to the name in a client's URL."""
+    address = call.address
+    if world is past or not address.scheme.startswith("http"):
+        return []
+    variable = await refused_host(world, past, server, address.host)
+    says = f"has {address} in {address.setting}, and {variable} of {server.ref} no longer allows "
+    # A file may be a proxy's, which passes on its own client's Host header.
+    is_variable = address.setting.isupper()
+    return [Misfit(address.source, says + address.host, is_sure=is_variable)] if variable else []
 
 
 def _lost_port(call: Call, earlier: Call | None) -> list[Misfit]:

@@ -26,8 +26,10 @@ from runlore.preflight.fit.plan import (
     is_partial,
     merged,
 )
+from runlore.preflight.fit.policies import doubting_refusals
 from runlore.preflight.fit.references import needs_of
-from runlore.preflight.fit.untried import untried_in
+from runlore.preflight.fit.untried import new_links, stopped_work, untried_in
+from runlore.preflight.fit.variables import variable_misfits
 from runlore.preflight.fit.world import Misfit, World, is_wanted, named
 from runlore.preflight.model import Fit
 from runlore.util.errors import UnavailableError
@@ -113,17 +115,24 @@ class _Check:
         if every != namespaces:
             self.unchecked.append(f"Only {len(namespaces)} of {len(every)} namespaces were read.")
         for namespace in namespaces:
-            known = {misfit.identity for misfit in await misfits_in(past, past, namespace)}
-            for misfit in await misfits_in(world, past, namespace):
-                if misfit.identity not in known:
-                    self._note(misfit, others)
+            today = await misfits_in(past, past, namespace)
+            known = {misfit.identity for misfit in today}
+            new = [m for m in await misfits_in(world, past, namespace) if m.identity not in known]
+            for misfit in doubting_refusals(new, today):
+                self._note(misfit, others)
             world.state.need(await world.state.inventory(namespace), "PersistentVolumeClaim")
+        self.unchecked += [
+            f"{named(ref)} was compared only with the calls that workloads' settings show."
+            for ref in self.affected
+            if ref.kind == "NetworkPolicy"
+        ]
         callers = await callers_in(past, namespaces)
         await self._find_dependents(past, namespaces, callers)
         for namespace in namespaces:
             await self._compare_programs(world, past, namespace, callers)
         for (kind, namespace), reason in self.reader.unlisted.items():
-            if namespace in ("", *namespaces):
+            # A role or a snapshot that predates LimitRanges would put every change in doubt.
+            if namespace in ("", *namespaces) and kind != "LimitRange":
                 world.state.missed(f"{kind} objects", reason)
         world.state.report_gaps()
         self.unchecked += [gap.text for gap in world.state.builder.close().gaps]
@@ -201,11 +210,14 @@ class _Check:
     ) -> None:
         """Note what changes for the programs of a namespace."""
         cluster_name = self.settings.kubernetes.cluster_name or ""
-        for workload in filter(is_wanted, workloads_in(await world.state.inventory(namespace))):
-            found = await untried_in(world, past, workload, callers)
+        inventory, earlier = [await each.state.inventory(namespace) for each in (world, past)]
+        found = []
+        for workload in filter(is_wanted, workloads_in(inventory)):
+            found += await untried_in(world, past, workload, callers)
+            found += await variable_misfits(world, past, workload)
             found += await limit_misfits(world, past, workload, self.meter, cluster_name)
-            for misfit in found:
-                self._note(misfit, ())
+        for misfit in (*found, *stopped_work(inventory, earlier), *new_links(inventory, earlier)):
+            self._note(misfit, ())
 
     async def _find_dependents(
         self, past: World, namespaces: Sequence[str], callers: Callers

@@ -23,7 +23,8 @@ from runlore.util.parsing import dig, dig_list, dig_map, dig_text, load_yaml_doc
 
 CLUSTER_WIDE = ("Node", "PersistentVolume", "StorageClass", "Namespace")
 COMPARED = {*objects.CONTROLLERS, *CLUSTER_WIDE, "Service", "Ingress", "ResourceQuota"}
-COMPARED |= {"ConfigMap", "Secret", "PersistentVolumeClaim"}
+COMPARED |= {"ConfigMap", "Secret", "PersistentVolumeClaim", "LimitRange", "NetworkPolicy"}
+COMPARED |= {"HorizontalPodAutoscaler", "PodDisruptionBudget"}
 # These are not read from the cluster, so they are known only from a change's manifests.
 UNREAD = ("Secret", "Namespace")
 # The kind that stands for a file which only Helm or Kustomize can turn into objects.
@@ -185,14 +186,14 @@ def _cleaned(item: Object) -> Object:
     if kind == "Secret":
         keys = (*dig_map(item, "data"), *dig_map(item, "stringData"))
         return bare | {"data": dict.fromkeys(map(str, keys), "")}
-    if kind not in COMPARED:
-        # Its content is not needed, only whether that has changed.
-        return bare | {"checksum": crc32(repr(item).encode(errors="replace"))}
     kept = item | bare
     kept["metadata"] = dig_map(item, "metadata") | metadata
     kept.pop("status", None)
     plain: Object = json.loads(json.dumps(kept, default=str, skipkeys=True))
-    return plain
+    if kind in COMPARED:
+        return plain
+    # Its content is not needed, only whether that has changed.
+    return bare | {"checksum": crc32(json.dumps(plain, sort_keys=True).encode())}
 
 
 def _within(item: Object, namespace: str) -> Object:

@@ -32,12 +32,7 @@ class Meter(Protocol):
 def heap_misfits(workload: Workload) -> Iterator[Misfit]:
     """Yield each container whose heap may grow past its memory limit."""
     for container in objects.containers_of(workload.template):
-        variables = (f"{v.get('name')}={v.get('value')}" for v in dig_list(container, "env"))
-        words = " ".join(map(str, (*variables, container.get("command"), container.get("args"))))
-        heaps = {
-            objects.quantity(f"{found[1] or found[3]}{(found[2] or 'M').upper()}i"): found[0]
-            for found in _HEAP.finditer(words)
-        }
+        heaps = _heaps(container)
         name, limit = dig_text(container, "name"), _limit(container, "memory")
         # Which of several settings wins depends on how the program is started.
         if heaps and 0 < limit < min(heaps):
@@ -56,23 +51,26 @@ async def limit_misfits(
     found = []
     for container in objects.containers_of(workload.template):
         name = dig_text(container, "name")
-        for resource in ("memory", "cpu") if name in olds else ():
+        for resource in ("memory", "cpu", "heap") if name in olds else ():
             old, new = _limit(olds[name], resource), _limit(container, resource)
-            if not new or 0 < old <= new:
+            if not new or 0 < old <= new or (resource == "heap" and not old):
                 continue
             says = f"lowers the {resource} limit of container {name} from "
             says += f"{format_amount(old) if old else 'none'} to {format_amount(new)}"
             used, reason = None, "no metrics show what it uses"
+            measured = "cpu" if resource == "cpu" else "memory"
             try:
-                used = await meter.use(scope, name, resource, old) if meter else None
+                limit = _limit(olds[name], measured)
+                used = await meter.use(scope, name, measured, limit) if meter else None
             except UnavailableError as error:
                 reason = f"what it uses could not be read: {error}"
             if used is None:
                 found.append(Misfit(workload.ref, f"{says}, and {reason}", is_sure=False))
                 continue
-            rounded = round(used / _MIB) * _MIB if resource == "memory" else used
+            rounded = round(used / _MIB) * _MIB if measured == "memory" else used
             says += f", and it uses {format_amount(rounded)} now"
             if used > new:  # with another program, or more replicas, it may need less
+                # A heap is only a part of what is used, and setting one makes another program.
                 is_same = program_of(container) == program_of(olds[name])
                 is_same = is_same and await _has_same_work(world, past, workload, earlier)
                 found.append(Misfit(workload.ref, says, is_sure=is_same))
@@ -91,5 +89,17 @@ async def _has_same_work(world: World, past: World, workload: Workload, earlier:
     return old == new and after <= before
 
 
+def _heaps(container: Object) -> dict[float, str]:
+    """Return each heap size that a container is given, in bytes and as it is written."""
+    variables = (f"{v.get('name')}={v.get('value')}" for v in dig_list(container, "env"))
+    words = " ".join(map(str, (*variables, container.get("command"), container.get("args"))))
+    return {
+        objects.quantity(f"{found[1] or found[3]}{(found[2] or 'M').upper()}i"): found[0]
+        for found in _HEAP.finditer(words)
+    }
+
+
 def _limit(container: Object, resource: str) -> float:
+    if resource == "heap":
+        return max(_heaps(container), default=0)
     return objects.quantity(dig_text(container, "resources", "limits", resource))

@@ -3,6 +3,7 @@
 `past` is the world before the change, which tells what is known to work.
 """
 
+import re
 from collections.abc import AsyncIterator, Iterator
 
 from runlore.collectors.graph.claims import claim_misfit, volume_misfit
@@ -13,20 +14,27 @@ from runlore.collectors.kubernetes.network import broken_backends
 from runlore.kube import objects
 from runlore.kube.cluster import Object
 from runlore.kube.objects import format_labels, format_selector
+from runlore.kube.refs import Ref
+from runlore.preflight.fit.admission import claim_size_misfits, pod_misfits, update_misfits
 from runlore.preflight.fit.calls import call_misfits, users_of
 from runlore.preflight.fit.limits import heap_misfits
 from runlore.preflight.fit.probes import probe_misfits
 from runlore.preflight.fit.references import reference_misfits
+from runlore.preflight.fit.replicas import autoscaler_misfits, budget_misfits, spreading_misfits
 from runlore.preflight.fit.security import security_misfits
 from runlore.preflight.fit.usage import quota_misfits
-from runlore.preflight.fit.world import Misfit, World, is_wanted
+from runlore.preflight.fit.world import Misfit, World, is_wanted, named
 from runlore.util.parsing import dig, dig_int, dig_list, dig_map, dig_text
+
+_SERVICE_NAME = re.compile(r"([\w-]+)\.([\w-]+)\.svc\.cluster\.local\.?")
 
 
 async def misfits_in(world: World, past: World, namespace: str) -> list[Misfit]:
     """Return all that does not fit in a namespace."""
     inventory = await world.state.inventory(namespace)
-    found: list[Misfit] = []
+    earlier = await past.state.inventory(namespace)
+    ranges = (await world.plan.list("LimitRange", namespace)).items
+    found = list(update_misfits(inventory, earlier))
     for service in inventory.items("Service"):
         found += [misfit async for misfit in _of_service(world, past, service)]
     for ingress in inventory.items("Ingress") if "Service" not in inventory.unreadable else ():
@@ -39,17 +47,23 @@ async def misfits_in(world: World, past: World, namespace: str) -> list[Misfit]:
             graph = world.graph(objects.ref_of(claim))
             unbound = await volume_misfit(graph, claim, is_planned=True)
             found += [Misfit.of(unbound)] if unbound else []
+        if dig(claim, "spec") != dig(earlier.find(objects.ref_of(claim)), "spec"):
+            found += claim_size_misfits(claim, ranges)
     for workload in filter(is_wanted, workloads_in(inventory)):
-        found += [misfit async for misfit in _of_workload(world, workload)]
+        found += [misfit async for misfit in _of_workload(world, past, workload)]
+        found += pod_misfits(workload, ranges)
         found += await call_misfits(world, past, workload)
         found += await probe_misfits(world, past, workload)
         found += await reference_misfits(world, workload)
         found += security_misfits(world, workload)
         found += heap_misfits(workload)
-    return found + list(quota_misfits(inventory, await past.state.inventory(namespace)))
+    knows_defaults = world.plan.could_list("LimitRange", namespace)
+    found += quota_misfits(inventory, earlier, knows_defaults=knows_defaults)
+    found += autoscaler_misfits(world.plan, inventory, earlier)
+    return [*found, *budget_misfits(inventory)]
 
 
-async def _of_workload(world: World, workload: Workload) -> AsyncIterator[Misfit]:
+async def _of_workload(world: World, past: World, workload: Workload) -> AsyncIterator[Misfit]:
     graph, template = world.graph(workload.ref), workload.template
     selector = dig_map(workload.item, "spec", "selector")
     if selector and not objects.selects(selector, template):
@@ -69,6 +83,10 @@ async def _of_workload(world: World, workload: Workload) -> AsyncIterator[Misfit
     if unplaced:
         # A closed node is named once for each workload that it shuts out.
         yield Misfit(unplaced.object, unplaced.says, f"{workload.ref} {unplaced.keys}")
+        return
+    nodes = await graph.objects_of("Node") or []
+    for misfit in spreading_misfits(workload, await past.workload(workload.ref), nodes):
+        yield misfit
 
 
 async def _of_service(world: World, past: World, service: Object) -> AsyncIterator[Misfit]:
@@ -76,16 +94,23 @@ async def _of_service(world: World, past: World, service: Object) -> AsyncIterat
     graph = world.graph(ref)
     servers = await graph.behind(service)
     finding = await service_misfit(graph, service)
-    if finding:
-        yield Misfit.of(finding, missing="" if servers else ref.name)
-    # A pod need not declare its ports, so one match clears a Service. Here each port is judged.
     earlier = dig_list((await past.state.inventory(ref.namespace)).find(ref), "spec", "ports")
-    for port in dig_list(service, "spec", "ports") if servers else ():
+    # A pod need not declare its ports, so a second Service may well target one that it does not.
+    is_second = not earlier and any(len(graph.in_front_of(server)) > 1 for server in servers)
+    ports = dig_list(service, "spec", "ports")
+    has_named_target = any(dig_text(port, "targetPort")[:1].isalpha() for port in ports)
+    is_broken = bool(finding) and (has_named_target or not is_second)
+    if finding:
+        yield Misfit.of(finding, is_sure=is_broken, missing="" if servers else ref.name)
+    for misfit in await _dangling_alias(world, service):
+        yield misfit
+    # For the same reason one match clears a Service. Here each port is judged.
+    for port in ports if servers else ():
         alone = service | {"spec": dig_map(service, "spec") | {"ports": [port]}}
         wrong = await service_misfit(graph, alone)
         if wrong:
             was_there = any(port.get(k) == p.get(k) for p in earlier for k in ("name", "port"))
-            yield Misfit.of(wrong, is_sure=was_there or bool(finding))
+            yield Misfit.of(wrong, is_sure=was_there or is_broken)
         for misfit in _undeclared(service, port, servers):
             yield misfit
     if servers and not any(map(is_wanted, servers)):
@@ -93,6 +118,19 @@ async def _of_service(world: World, past: World, service: Object) -> AsyncIterat
         says = f"is scaled to zero replicas, which leaves {ref} no pod"
         needed = f", and it is used by {', '.join(users)}" if users else ""
         yield Misfit(servers[0].ref, says + needed, says, is_sure=bool(users))
+
+
+async def _dangling_alias(world: World, service: Object) -> list[Misfit]:
+    """Return a misfit if an ExternalName is that of a Service of this cluster that is not there."""
+    alias = dig_text(service, "spec", "externalName")
+    found = _SERVICE_NAME.fullmatch(alias)
+    if not found:
+        return []
+    ref, inventory = Ref("Service", found[1], found[2]), await world.state.inventory(found[2])
+    if not world.state.need(inventory, "Service") or inventory.find(ref):
+        return []
+    says = f"is another name for {alias}, and there is no {named(ref)}"
+    return [Misfit(objects.ref_of(service), says, missing=ref.name)]
 
 
 def _undeclared(service: Object, port: Object, servers: list[Workload]) -> Iterator[Misfit]:

@@ -11,17 +11,20 @@ from typing import Any
 
 from runlore.kube import objects
 from runlore.kube.cluster import MAX_ITEMS, Cluster, Listing, Object
+from runlore.kube.kinds import qualified_kind
 from runlore.kube.objects import Inventory
 from runlore.kube.refs import Ref
 from runlore.kube.snapshot import SnapshotCluster
 from runlore.preflight.fit.edits import COMPARED, Edit
+from runlore.preflight.fit.limit_ranges import with_defaults
 from runlore.util.errors import UnavailableError
 from runlore.util.parsing import dig, dig_int, dig_list, dig_map, dig_text
 
 Objects = list[Object]
 
 # Nothing is found missing for want of these, so the rest is compared if they cannot be read.
-DISPENSABLE = (*objects.CONTROLLERS, "ReplicaSet", "Ingress", "ResourceQuota")
+DISPENSABLE = {*objects.CONTROLLERS, "ReplicaSet", "Ingress", "ResourceQuota", "LimitRange"}
+DISPENSABLE |= {"HorizontalPodAutoscaler", "PodDisruptionBudget", "NetworkPolicy"}
 NOT_SAVED = "a snapshot holds only the ConfigMaps that are in use"
 
 # The lists that Kubernetes merges item by item.
@@ -126,6 +129,10 @@ class Plan:
             raise UnavailableError(NOT_SAVED)
         return item
 
+    def could_list(self, kind: str, namespace: str) -> bool:
+        """Return whether a kind was read, if it was asked for. Some are done without."""
+        return (kind, namespace) not in self._reader.unlisted
+
     async def custom_kinds(self, *, namespaced: bool = True) -> tuple[str, ...]:
         return ()
 
@@ -133,7 +140,12 @@ class Plan:
         live = await self._live(kind, namespace)
         kept = [item for item in live if objects.ref_of(item) not in self.replaced]
         here = (r for r in self.replaced if r.kind == kind and namespace in ("", r.namespace))
-        return kept + [item for item in map(self.replaced.get, here) if item]
+        items = kept + [item for item in map(self.replaced.get, here) if item]
+        if kind not in _REPLICATED:
+            return items
+        autoscalers = await self._laid_over("HorizontalPodAutoscaler", namespace)
+        least = {target_of(each): dig_int(each, "spec", "minReplicas") for each in autoscalers}
+        return [_scaled_up(item, least.get(objects.ref_of(item), 0)) for item in items]
 
     async def _live(self, kind: str, namespace: str) -> Objects:
         try:
@@ -159,9 +171,10 @@ class Plan:
             live.add(await self._live(kind, namespace))
         for kind in objects.CONTROLLERS:
             planned += await self._laid_over(kind, namespace)
-        return await asyncio.to_thread(self._pods_from, live, planned)
+        ranges = await self._laid_over("LimitRange", namespace)
+        return await asyncio.to_thread(self._pods_from, live, planned, ranges)
 
-    def _pods_from(self, live: Inventory, workloads: Objects) -> Objects:
+    def _pods_from(self, live: Inventory, workloads: Objects, ranges: Objects) -> Objects:
         pods: dict[Ref, Objects] = {}
         for owner, own in live.pods_by_owner.items():
             old = objects.pod_template(live.find(owner))
@@ -174,7 +187,8 @@ class Plan:
                 pods[ref] = []
             elif not pods.get(ref) and (ref.kind in _REPLICATED or not live.find(ref)):
                 pods[ref] = [_pod_of(workload)]
-        return [pod | {"status": _ready(pod)} for own in pods.values() for pod in own]
+        every = (pod for own in pods.values() for pod in own)
+        return [with_defaults(pod, ranges) | {"status": _ready(pod)} for pod in every]
 
 
 def applied(edit: Edit, live: Object | None) -> Object | None:
@@ -226,6 +240,20 @@ def runs(pod: Object) -> bool:
     """Return whether a pod has neither finished nor been deleted."""
     has_ended = dig_text(pod, "status", "phase") in ("Succeeded", "Failed")
     return not (has_ended or dig_text(pod, "metadata", "deletionTimestamp"))
+
+
+def target_of(autoscaler: Object) -> Ref:
+    """Return the workload that a HorizontalPodAutoscaler scales."""
+    target = dig_map(autoscaler, "spec", "scaleTargetRef")
+    kind = qualified_kind(dig_text(target, "kind"), dig_text(target, "apiVersion"))
+    return Ref(kind, dig_text(target, "name"), objects.ref_of(autoscaler).namespace)
+
+
+def _scaled_up(workload: Object, least: int) -> Object:
+    """Return a workload with its autoscaler's fewest replicas. One at zero is left alone."""
+    if 0 < dig_int(workload, "spec", "replicas") < least:
+        return workload | {"spec": workload["spec"] | {"replicas": least}}
+    return workload
 
 
 def _by_key(items: Any) -> dict[str, Object]:

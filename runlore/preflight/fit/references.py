@@ -16,11 +16,17 @@ from runlore.util.parsing import dig_list, dig_map, dig_text
 _FIELDS = {"ConfigMap": "configMap", "Secret": "secret"}
 # Kubernetes puts it in every namespace.
 _ROOT_CERTIFICATE = "kube-root-ca.crt"
+# By the field of a pod that names one. One that a workload needs today is taken to exist.
+_NOT_READ = {
+    "serviceAccountName": "ServiceAccount",
+    "priorityClassName": "PriorityClass",
+    "runtimeClassName": "RuntimeClass",
+}
 _MAX_KEYS = 8
 
 
 async def reference_misfits(world: World, workload: Workload) -> list[Misfit]:
-    """Return each ConfigMap, Secret or key without which a workload's pods cannot start."""
+    """Return each object or key without which a workload's pods cannot start."""
     found = []
     for ref, key in needs_of(workload.template, workload.ref.namespace):
         try:
@@ -39,6 +45,12 @@ async def reference_misfits(world: World, workload: Workload) -> list[Misfit]:
             what = f"the key {key} of {ref}"
             says = f"needs {what}, which has {', '.join(keys[:_MAX_KEYS]) or 'no key'}"
             found.append(Misfit(workload.ref, says, what))
+    for field, kind in _NOT_READ.items():
+        name = dig_text(workload.template, "spec", field)
+        if name not in ("", "default"):
+            ref = Ref(kind, name, workload.ref.namespace if kind == "ServiceAccount" else "")
+            says = f"is needed by {workload.ref}, and RunLore does not read that kind"
+            found.append(Misfit(ref, says, "is needed", is_sure=False))
     return found
 
 

@@ -6,14 +6,15 @@ A setting is named, and never its value: whoever may rate a change may not read 
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 
-from runlore.collectors.graph.graph import Workload
+from runlore.collectors.graph.graph import Workload, workloads_in
 from runlore.kube import objects
 from runlore.kube.cluster import Object
+from runlore.kube.objects import Inventory
 from runlore.kube.refs import Ref
 from runlore.preflight.fit.calls import Callers
 from runlore.preflight.fit.plan import merged
 from runlore.preflight.fit.references import needs_of
-from runlore.preflight.fit.world import Misfit, World
+from runlore.preflight.fit.world import Misfit, World, is_wanted
 from runlore.util.parsing import dig, dig_int, dig_list, dig_map, dig_text
 from runlore.util.redaction import redact_data
 
@@ -28,16 +29,45 @@ async def untried_in(
     earlier = await past.workload(workload.ref)
     lines = [text async for text in _new_load(world, past, workload, earlier, callers)]
     lines += _new_images(workload, earlier)
-    if earlier.template:
-        old_maps = await past.graph(workload.ref).config_maps_of(earlier)
+    # A new workload behind a Service that others serve, such as a canary, is compared with those.
+    graph = past.graph(workload.ref)
+    fronts = [] if earlier.template else earlier.inventory.services_selecting(workload.template)
+    model = next(iter([each for front in fronts for each in await graph.behind(front)]), earlier)
+    if model.template:
+        old_maps = await graph.config_maps_of(model)
         new_maps = await world.graph(workload.ref).config_maps_of(workload)
-        old, new = _settings(earlier.template, old_maps), _settings(workload.template, new_maps)
+        old, new = _settings(model.template, old_maps), _settings(workload.template, new_maps)
         changed = await asyncio.to_thread(_changed, old, new)
-        lines += [f"gets other settings: {_some(changed)}"] if changed else []
-    elif not lines:
+        than = "" if model is earlier else f" than {model.ref}, whose requests it shares"
+        lines += [f"gets other settings{than}: {_some(changed)}"] if changed else []
+    if not (lines or earlier.template):
         lines = ["is new, so nothing shows how it behaves"]
     untried = [Misfit(workload.ref, line, untried=True) for line in lines]
     return untried + list(_new_restrictions(workload, earlier))
+
+
+def stopped_work(inventory: Inventory, past: Inventory) -> Iterator[Misfit]:
+    """Yield each workload that stops. No manifest says who reads what it writes."""
+    for earlier in filter(is_wanted, workloads_in(past)):
+        workload = Workload(earlier.ref, inventory)
+        if dig(workload.item, "spec", "suspend") and not dig(earlier.item, "spec", "suspend"):
+            says = "is suspended, and nothing shows what relies on its runs"
+            yield Misfit(workload.ref, says, is_sure=False)
+        elif earlier.item and not (workload.item and is_wanted(workload)):
+            says = "stops, and nothing shows what relies on its work"
+            yield Misfit(workload.ref, says, untried=True)
+
+
+def new_links(inventory: Inventory, past: Inventory) -> Iterator[Misfit]:
+    """Yield each new Service, whose variables a program may take for settings of its own."""
+    if all(dig(w.template, "spec", "enableServiceLinks") is False for w in workloads_in(inventory)):
+        return
+    for service in inventory.items("Service"):
+        ref, spec = objects.ref_of(service), dig_map(service, "spec")
+        if not (past.find(ref) or spec.get("clusterIP") == "None" or spec.get("externalName")):
+            variable = f"{ref.name.upper().replace('-', '_')}_PORT"
+            says = f"is new, so pods that start there get the variable {variable}"
+            yield Misfit(ref, says, untried=True)
 
 
 async def _new_load(

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from runlore.collectors.graph.graph import Workload, workloads_in
 from runlore.collectors.graph.resources import format_amount, resources_of
 from runlore.kube import objects
-from runlore.kube.cluster import Object
 from runlore.kube.kinds import BUILT_IN
 from runlore.kube.objects import Inventory
-from runlore.preflight.fit.plan import merged
+from runlore.preflight.fit.replicas import lacking_in, must_surge
 from runlore.preflight.fit.world import Misfit
 from runlore.util.parsing import dig, dig_int, dig_map, dig_text
 
@@ -19,8 +18,13 @@ _COMPUTE = ("requests.cpu", "requests.memory", "limits.cpu", "limits.memory")
 _ROUNDING = 1e-6
 
 
-def quota_misfits(inventory: Inventory, past: Inventory) -> Iterator[Misfit]:
-    """Yield each limit that the change passes, by asking for more or by lowering the limit."""
+def quota_misfits(
+    inventory: Inventory, past: Inventory, *, knows_defaults: bool
+) -> Iterator[Misfit]:
+    """Yield each limit that the change passes, by asking for more or by lowering the limit.
+
+    `knows_defaults` is false if the namespace's LimitRanges could not be read.
+    """
     quotas = inventory.items("ResourceQuota")
     if not quotas or inventory is past:
         return
@@ -44,14 +48,23 @@ def quota_misfits(inventory: Inventory, past: Inventory) -> Iterator[Misfit]:
             for workload in workloads_in(inventory):
                 old = Workload(workload.ref, past)
                 pod = _of_pod(workload)
-                if _must_surge(workload, old) and pod[resource] and used + pod[resource] > most:
+                if must_surge(workload, old) and pod[resource] and used + pod[resource] > most:
                     says = f"{allows}, and the rollout of {workload.ref} cannot begin without "
                     says += format_amount(used + pod[resource])
                     yield Misfit(ref, says, is_sure=not is_scoped)
-                had_none = written in earlier and old.pods and not _of_pod(old)[resource]
-                if resource in _COMPUTE and workload.pods and not (pod[resource] or had_none):
-                    says = f"refuses a pod without {resource}, and {workload.ref} states none"
-                    yield Misfit(ref, f"{says}; only a LimitRange would add it", is_sure=False)
+                lacking = _without(workload, resource)
+                if lacking and not (written in earlier and _without(old, resource)):
+                    says = f"requires {resource}, and {lacking} of {workload.ref} states none"
+                    says += "" if knows_defaults else "; only a LimitRange would add it"
+                    yield Misfit(ref, says, is_sure=knows_defaults and not is_scoped)
+
+
+def _without(workload: Workload, resource: str) -> str:
+    """Return a container that does not state a resource, though a quota on it makes each do so."""
+    if resource not in _COMPUTE or not workload.pods:
+        return ""
+    part, name = resource.split(".")
+    return lacking_in(workload.pods[0], part, name, "initContainers", "containers")
 
 
 def _usage(inventory: Inventory) -> dict[str, float]:
@@ -89,19 +102,3 @@ def _plain_name(resource: str) -> str:
         return resource.removeprefix("count/").partition(".")[0]
     is_request = resource in ("cpu", "memory", "ephemeral-storage")
     return f"requests.{resource}" if is_request else resource
-
-
-def _must_surge(workload: Workload, old: Workload) -> bool:
-    """Return whether a Deployment rolls out, and must start a new pod before it stops an old."""
-    strategy: Object = dig_map(workload.item, "spec", "strategy")
-    if workload.ref.kind != "Deployment" or not old.pods or strategy.get("type") == "Recreate":
-        return False
-    replicas = dig_int(workload.item, "spec", "replicas")
-    written = dig_text(strategy, "rollingUpdate", "maxUnavailable") or "25%"
-    unavailable = objects.quantity(written.removesuffix("%"))
-    if written.endswith("%"):
-        unavailable *= replicas / 100
-    stops_first = dig_text(strategy, "rollingUpdate", "maxSurge") in ("0", "0%") or unavailable >= 1
-    is_shrinking = replicas < dig_int(old.item, "spec", "replicas")
-    is_new = merged(old.template, {}, workload.template) != old.template
-    return is_new and not (stops_first or is_shrinking)
