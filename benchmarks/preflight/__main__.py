@@ -1,6 +1,6 @@
 """Prints the table of docs/project/measurements.md.
 
-Run `python -m benchmarks.preflight development|held_out`.
+Run `python -m benchmarks.preflight development|held_out`, which takes about four minutes.
 """
 
 import sys
@@ -21,8 +21,9 @@ COLUMNS += ["Precision", "Third", "Later", "On target"]
 
 
 def row(kinds: Kinds, seeds: range, shape: tuple[int, int, float, float]) -> list[str]:
+    """Replay one history for each seed, and return the cells of their row."""
     length, planted, accidents, share = shape
-    scores, thirds, later, known = [], [], [], 0
+    scores, thirds, later = [], [], []
     for seed in seeds:
         lines = history(seed, kinds, length, accidents=accidents, planted=planted, share=share)
         warned = [rating.risk == "high" for rating in replay([*map(read_report, lines)])]
@@ -30,18 +31,18 @@ def row(kinds: Kinds, seeds: range, shape: tuple[int, int, float, float]) -> lis
         for failures in _failures_by_pattern(lines, warned):
             thirds += failures[2:3]
             later += failures[3:]
-            known += len(failures[2:])
     total = sum(scores, Score())
     failed = total.caught + total.missed
     met = sum((s.recall or 0) >= 0.7 and (s.false_alarm_rate or 0) <= 0.05 for s in scores)
-    shares = (failed / length / len(seeds), total.recall, known / failed, total.false_alarm_rate)
+    oracle = (len(thirds) + len(later)) / failed
+    shares = (failed / length / len(seeds), total.recall, oracle, total.false_alarm_rate)
     shares += (total.precision, sum(thirds) / len(thirds), sum(later) / len(later))
     given = [str(length), str(planted), f"{accidents:.0%}"]
     return [*given, *(f"{share:.1%}" for share in shares), f"{met} of {len(seeds)}"]
 
 
 def _failures_by_pattern(lines: list[dict], warned: list[bool]) -> Iterator[list[bool]]:
-    """Whether each was warned of."""
+    """Yield a list for each planted pattern: whether each of its failures was warned of."""
     found = defaultdict(list)
     for line, is_warned in zip(lines, warned, strict=True):
         if line["planted"] and line["failed"]:

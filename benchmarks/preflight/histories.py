@@ -14,6 +14,8 @@ ACCIDENTS = ["a node died", "a zone outage", "a typo", "an expired certificate",
 
 # A pattern does not bite every time.
 BITES = 0.95
+# The share of failures whose cause is on record.
+TOLD = 0.7
 
 
 def history(
@@ -27,6 +29,7 @@ def history(
 ) -> list[dict]:
     """Replay lines. Each pattern is planted in that share of the changes, give or take 2%.
 
+    Other changes meet it by chance, so its real share can be larger.
     `planted` names the kind that a change matches. RunLore ignores that key.
     """
     rng = random.Random(seed)
@@ -41,7 +44,8 @@ def history(
             trait.give(draft)
     lines = []
     for number, draft in enumerate(sorted(drafts, key=lambda d: d.at)):
-        dormant = "fixed" if number > length / 2 else "late"
+        # The end of the name of the kinds that do not bite in this half of the history.
+        dormant = "later fixed" if number > length / 2 else "starting late"
         met = (kind for kind, traits in patterns.items() if all(t.has(draft) for t in traits))
         kind = next((kind for kind in met if not kind.endswith(dormant)), None)
         cause = None
@@ -50,7 +54,7 @@ def history(
             cause = f"{culprit} {faults[kind]}, and {rng.choice(SYMPTOMS)}".strip()
         elif rng.random() < accidents:
             cause = f"{rng.choice(ACCIDENTS)}, and {rng.choice(SYMPTOMS)}"
-        is_told = rng.random() < 0.7 and cause
+        is_told = rng.random() < TOLD and cause
         lines.append(
             {
                 "id": f"c{number + 1}",

@@ -85,7 +85,7 @@ class Traits:
 @dataclass(frozen=True)
 class Kinds:
     team: Team
-    # One whose name ends in "fixed" or "late" bites in the first or the second half only.
+    # One whose name ends in "later fixed" bites in the first half, "starting late" in the second.
     by_name: dict[str, Callable[[Traits], list[Trait]]]
 
 

@@ -30,8 +30,8 @@ from runlore.verdict import Call, Source
 # The keys of two notes: how far the ledger was read, and the incidents that await a diagnosis.
 _CURSOR = "ledger-read-to"
 _AWAITED = "looks-awaited"
-# Few, since webhooks wait for the same lock.
-_BATCH = 10
+# Few, since webhooks wait for the same lock, and each incident holds it for about 2.5 ms.
+_BATCH = 3
 _FROM_GITOPS = ("commit", "revision", "chart")
 
 _NEVER = datetime.max.replace(tzinfo=UTC)

@@ -215,6 +215,7 @@ HARMLESS = {
     "more replicas": ({"Deployment/web/spec/replicas": "4"}, quota("pods: 13, cpu: 1")),
     "a rollout that stops first": ({"Deployment/cart/APP/image": "shop:3"}, quota("pods: 11")),
     "a label": ({"Deployment/cart/spec/template/metadata/labels/team": "a"}, ""),
+    "a shorter time-out": ({"ConfigMap/web/data/UPSTREAM_TIMEOUT_MS": "'1000'"}, ""),
     "a setting": ({"ConfigMap/web/data/LOG_LEVEL": "debug"}, ""),
     "outside hosts": ({"ConfigMap/web/data/A_URL": "https://api.example.com:443 s3://photos"}, ""),
     "a full name": ({"ConfigMap/web/data/CART_URL": "http://cart.shop.svc.cluster.local:8080"}, ""),
@@ -336,6 +337,22 @@ async def test_a_setting_is_named_without_its_value_and_more_replicas_are_more_c
     assert (
         await fit_of(shop, {"Deployment/cart/spec/template/metadata/labels/a": "b"})
     ).untried == ()
+
+
+async def test_a_worker_that_stops_is_named(shop):
+    for changes in ({"Deployment/mailer": None}, {"Deployment/mailer/spec/replicas": "0"}):
+        assert (await fit_of(shop, changes)).untried == (
+            "Deployment/mailer in shop stops, and nothing shows what relies on its work.",
+        )
+
+
+@pytest.mark.parametrize("hosts", ["velo.example.com, rentals", '["rentals"]', "$(HOSTS)"])
+async def test_allowed_hosts_may_be_narrowed_to_those_in_use(clusters, hosts):
+    old = declared_in(HEALTHY["velo"])
+    (settings,) = (item for item in old if item["metadata"]["name"] == "rentals-env")
+    narrowed = settings | {"data": settings["data"] | {"DJANGO_ALLOWED_HOSTS": hosts}}
+    fit = await check_fit(clusters["velo"], between([settings], [narrowed]), (), Settings())
+    assert fit.misfits == fit.unchecked == ()
 
 
 def cart_limits(limits):

@@ -252,6 +252,14 @@ DOUBTS = {
         {f"{AUTOSCALER}/minReplicas": "1", f"{AUTOSCALER}/maxReplicas": "1"},
         *("", "Deployment/api has 2"),
     ),
+    "a lower default limit": (
+        {"LimitRange/defaults/spec/limits/0/default/memory": "128Mi"},
+        *("", "from 256Mi to 128Mi"),
+    ),
+    "an ExternalName into another namespace": (
+        {"Service/mail/spec/externalName": "smtp.mail.svc.cluster.local"},
+        *("", "could not be looked up"),
+    ),
     "another account": ({f"{FRONT}/POD/serviceAccountName": "b"}, "", "ServiceAccount/b"),
     "a policy that admits the known calls": (
         {},

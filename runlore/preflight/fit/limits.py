@@ -9,6 +9,7 @@ from runlore.collectors.graph.resources import format_amount
 from runlore.evidence.model import RelatedObject, Relation, Scope
 from runlore.kube import objects
 from runlore.kube.cluster import Object
+from runlore.preflight.fit.limit_ranges import with_defaults
 from runlore.preflight.fit.probes import program_of
 from runlore.preflight.fit.world import Misfit, World
 from runlore.util.errors import UnavailableError
@@ -45,11 +46,11 @@ async def limit_misfits(
 ) -> list[Misfit]:
     """Return what is known of each limit that the change lowers, or sets for the first time."""
     earlier = await past.workload(workload.ref)
-    olds = {dig_text(old, "name"): old for old in objects.containers_of(earlier.template)}
+    olds = {dig_text(old, "name"): old for old in await _containers(past, earlier)}
     related = RelatedObject(workload.ref, Relation.SUBJECT)
     scope = Scope(workload.ref, (), past.now, past.now, (related,), cluster_name=cluster_name)
     found = []
-    for container in objects.containers_of(workload.template):
+    for container in await _containers(world, workload):
         name = dig_text(container, "name")
         for resource in ("memory", "cpu", "heap") if name in olds else ():
             old, new = _limit(olds[name], resource), _limit(container, resource)
@@ -79,6 +80,11 @@ async def limit_misfits(
                     Misfit(workload.ref, f"{says}, which may not be its peak", untried=True)
                 )
     return found
+
+
+async def _containers(world: World, workload: Workload) -> list[Object]:
+    ranges = await world.plan.list("LimitRange", workload.ref.namespace)
+    return objects.containers_of(with_defaults(workload.template, ranges.items))
 
 
 async def _has_same_work(world: World, past: World, workload: Workload, earlier: Workload) -> bool:

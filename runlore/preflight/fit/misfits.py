@@ -47,7 +47,8 @@ async def misfits_in(world: World, past: World, namespace: str) -> list[Misfit]:
             graph = world.graph(objects.ref_of(claim))
             unbound = await volume_misfit(graph, claim, is_planned=True)
             found += [Misfit.of(unbound)] if unbound else []
-        if dig(claim, "spec") != dig(earlier.find(objects.ref_of(claim)), "spec"):
+        old = earlier.find(objects.ref_of(claim))
+        if dig(claim, "spec", "resources") != dig(old, "spec", "resources"):
             found += claim_size_misfits(claim, ranges)
     for workload in filter(is_wanted, workloads_in(inventory)):
         found += [misfit async for misfit in _of_workload(world, past, workload)]
@@ -127,10 +128,12 @@ async def _dangling_alias(world: World, service: Object) -> list[Misfit]:
     if not found:
         return []
     ref, inventory = Ref("Service", found[1], found[2]), await world.state.inventory(found[2])
-    if not world.state.need(inventory, "Service") or inventory.find(ref):
+    if inventory.find(ref):
         return []
-    says = f"is another name for {alias}, and there is no {named(ref)}"
-    return [Misfit(objects.ref_of(service), says, missing=ref.name)]
+    reason = inventory.unreadable.get("Service")
+    lack = f"which could not be looked up: {reason}" if reason else f"and there is no {named(ref)}"
+    says = f"is another name for {alias}, {lack}"
+    return [Misfit(objects.ref_of(service), says, is_sure=not reason, missing=ref.name)]
 
 
 def _undeclared(service: Object, port: Object, servers: list[Workload]) -> Iterator[Misfit]:
