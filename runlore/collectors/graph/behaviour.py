@@ -16,7 +16,6 @@ from runlore.kube.cluster import Object
 from runlore.kube.refs import Ref
 from runlore.util.errors import UnavailableError
 from runlore.util.parsing import dig_map, dig_text
-from runlore.util.redaction import learn_secrets_of_pod
 
 # Replicas behave alike, and each log is a request and a thousand lines to parse.
 _MAX_PODS = 2
@@ -183,7 +182,6 @@ async def _read(graph: Graph, workload: Workload) -> Behaviour:
 
 
 async def _read_pod(graph: Graph, workload: Workload, pod: Object) -> Behaviour:
-    await asyncio.to_thread(learn_secrets_of_pod, pod)  # its log may repeat its password
     containers = _running_containers(pod)
     logs = await asyncio.gather(*(_log_of(graph, workload, pod, each) for each in containers))
 

@@ -3,7 +3,6 @@
 It keeps to the namespaces that a model's tools may read, and all that it returns is redacted.
 """
 
-import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,7 +21,7 @@ from runlore.kube.refs import Ref
 from runlore.llm.types import Reading
 from runlore.util.errors import InputError, UnavailableError
 from runlore.util.parsing import dig_map, dig_text
-from runlore.util.redaction import learn_secrets_of_pod, redact
+from runlore.util.redaction import redact
 from runlore.util.text import clip
 
 # What fits a chat message.
@@ -65,7 +64,6 @@ class Lookups:
         if not started:
             return []
         pod = max(started, key=lambda pod: (not objects.is_ready(pod), _created(pod)))
-        await asyncio.to_thread(learn_secrets_of_pod, pod)  # its log may repeat its password
         statuses = sorted(objects.container_statuses(pod), key=_has_done_its_job)
         logs = [await self._log(pod, status) for status in statuses[:_MAX_CONTAINERS]]
         return [log for log in logs if log.text]

@@ -26,7 +26,7 @@ from runlore.kube import objects
 from runlore.kube.cluster import Object
 from runlore.util.errors import UnavailableError
 from runlore.util.parsing import dig_map, dig_text
-from runlore.util.redaction import learn_secrets_of_pod, redact
+from runlore.util.redaction import redact
 
 # How many pods' logs are read: those in trouble, and healthy ones to learn what is normal.
 _TROUBLED_PODS = {Relation.SUBJECT: 5, Relation.LINKED: 2, Relation.NEIGHBOUR: 1}
@@ -81,9 +81,6 @@ async def note_logs(state: ClusterState, member: Member) -> None:
         for p in member.pods
         if not is_troubled(state, p) and dig_text(p, "status", "phase") != "Failed"
     ]
-    sample = troubled or healthy
-    if sample:  # its log may repeat a password that it was given
-        await asyncio.to_thread(learn_secrets_of_pod, sample[0])
     troubled_logs, healthy_logs = await asyncio.gather(
         _fetch_all(state, troubled),
         _fetch_all(state, healthy[: _HEALTHY_PODS[member.relation]]),

@@ -31,6 +31,7 @@ from runlore.kube.objects import (
 from runlore.kube.refs import Ref
 from runlore.util.errors import UnavailableError
 from runlore.util.parsing import dig_int, dig_map, dig_text
+from runlore.util.redaction import learn_secrets_of_pod
 
 NAMESPACED_KINDS = (
     "Pod",
@@ -132,7 +133,10 @@ class ClusterState:
         ref = ref_of(pod)
         key = (ref.namespace, ref.name, container, previous)
         if key not in self._logs:
-            text = await self.cluster.logs(ref.namespace, ref.name, container, previous=previous)
+            text, _ = await asyncio.gather(
+                self.cluster.logs(ref.namespace, ref.name, container, previous=previous),
+                asyncio.to_thread(learn_secrets_of_pod, pod),  # its log may repeat its password
+            )
             records = await asyncio.to_thread(parse_records, text, self.builder.now)
             # A runtime counts each part of a long line, so a limit may be reached well before it.
             is_whole = text.count("\n") < LOG_LINES / 2 and len(text) <= MAX_LOG_CHARS

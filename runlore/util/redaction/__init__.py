@@ -97,7 +97,7 @@ def learn_secrets_of_pod(pod: Mapping[str, Any]) -> None:
     """Within `remembering`, take note of the secrets in a pod's variables and arguments."""
     for kind in ("initContainers", "containers"):
         for container in dig_list(pod, "spec", kind):
-            fields = {key: dig_list(container, key) for key in ("env", "command", "args")}
+            fields = {key: container.get(key) for key in ("env", "command", "args")}
             _redact_fields(fields, "")
 
 

@@ -68,9 +68,10 @@ _BEFORE_A_PASSWORD = re.compile(
     r"|echo (?:-n )?(?=\S{1,200} ?\|[^\n|]{1,200}--password-stdin)"
     r"|machine \S{1,200}\s{1,8}login \S{1,64}\s{1,8}password "
     r"|AUTH\" (?:\"[^\"\n]{1,64}\" (?=\"))?"
+    r"|user \S{1,64} o(?:n|ff) (?:[~&+%-]\S{1,64} ){0,8}>"
     r"|(?:SETUSER|setuser) [^\n>]{1,200} >)"
 )
-_MAY_HAVE_POSITIONAL = re.compile('_user|passw|alias|unseal|auth"|setuser')
+_MAY_HAVE_POSITIONAL = re.compile('_user|passw|alias|unseal|auth"| >')
 
 
 def command_secrets(text: str) -> Iterator[Span]:

@@ -1,5 +1,7 @@
 """What redaction does for whole incidents: their evidence, their proposals and their recall."""
 
+import json
+
 import pytest
 
 from tests.support.daemon import run
@@ -31,15 +33,33 @@ def in_a_variable():
     return world, world.alert()
 
 
+def in_an_argument():
+    world = World()
+    for pod in world.deployment("orders-api", args=["serve", "--password", X]):
+        world.crash(pod, dying_of(BARE))
+    return world, world.alert()
+
+
+def in_a_later_pod():
+    """As in a rollout, the pods do not all have the same password."""
+    world = World()
+    first, second = world.deployment("orders-api", 2, env=[{"name": "DB_PW", "value": Y}])
+    second["spec"] = json.loads(json.dumps(second["spec"]).replace(Y, X))
+    world.crash(first, dying_of(f"the server does not know {Y}"))
+    world.crash(second, dying_of(BARE))
+    return world, world.alert()
+
+
 def in_an_annotation():
     world = World.crashing(BARE)
     notes = {"dashboard": f"https://ann:{X}@grafana.example", "summary": f"It tried {X}"}
     return world, world.alert() | {"annotations": notes}
 
 
-@pytest.mark.parametrize(
-    "given_away", [in_an_earlier_line, in_an_event, in_a_variable, in_an_annotation]
-)
+IN_A_POD = [in_an_earlier_line, in_a_variable, in_an_argument, in_a_later_pod]
+
+
+@pytest.mark.parametrize("given_away", [*IN_A_POD, in_an_event, in_an_annotation])
 async def test_a_secret_that_one_place_gives_away_is_removed_from_the_others(lore, given_away):
     report = await lore.meet(*given_away())
     review = await lore.learn(report, f"Someone changed it from {X}.")
@@ -49,7 +69,7 @@ async def test_a_secret_that_one_place_gives_away_is_removed_from_the_others(lor
     assert X.encode() not in stored
 
 
-@pytest.mark.parametrize("given_away", [in_an_earlier_line, in_a_variable])
+@pytest.mark.parametrize("given_away", IN_A_POD)
 def test_a_saved_snapshot_has_no_secret_that_a_pod_gives_away(tmp_path, given_away):
     source = given_away()[0].save(tmp_path / "cluster")
     run("snapshot", tmp_path / "saved", "-n", "shop", "--snapshot", source)
