@@ -18,9 +18,10 @@ from runlore.incidents.ledger import live_votes, voted_down
 from runlore.incidents.model import Incident
 from runlore.verdict import Verdict
 
-_c = answers.c
-
-_change = changes.c
+_c, _change = answers.c, changes.c
+_INSERT = answers.insert().returning(_c.id)
+_VERDICTS = sa.select(_c.id, _c.verdict).where(_c.id.in_(sa.bindparam("answers", expanding=True)))
+_KEYS_OF_CHANGES = sa.select(_change.key).where(_change.incident_id == sa.bindparam("incident"))
 
 # The alerts of one incident repeat each other, so this many show all that they have to say.
 _MAX_ALERTS = 200
@@ -58,7 +59,7 @@ class Answer:
 def add(connection: sa.Connection, incident: int, answer: Answer, now: datetime) -> int:
     """Store an answer, and return its number."""
     row = to_json(answer) | {"incident_id": incident, "at": now}
-    number: int = connection.execute(answers.insert().returning(_c.id), row).scalar_one()
+    number: int = connection.execute(_INSERT, row).scalar_one()
     return number
 
 
@@ -87,13 +88,13 @@ def verdict(connection: sa.Connection, number: int) -> Verdict:
 
 def verdicts(connection: sa.Connection, numbers: Collection[int]) -> dict[int, Verdict]:
     """Return the verdicts of these answers, by number."""
-    rows = connection.execute(sa.select(_c.id, _c.verdict).where(_c.id.in_(numbers)))
+    rows = connection.execute(_VERDICTS, {"answers": list(numbers)})
     return {number: from_json(Verdict, verdict) for number, verdict in rows}
 
 
 def add_changes(connection: sa.Connection, incident: int, seen: Iterable[Change]) -> None:
     """Store the changes that an incident has shown, each once."""
-    known = set(connection.scalars(sa.select(_change.key).where(_change.incident_id == incident)))
+    known = set(connection.scalars(_KEYS_OF_CHANGES, {"incident": incident}))
     for change in seen:
         key = hashlib.sha256(f"{change.resource} {change.summary}".encode()).hexdigest()[:32]
         if key not in known:

@@ -71,6 +71,11 @@ _FIRING_IN_SERIES = _ALL_FIRING.where(_c.series == _given("series"))
 _ENDED_LAST = _SELECT.where(_c.incident_id == _given("incident"), _c.ends_at.is_not(None)).order_by(
     _c.ends_at.desc()
 )
+_COUNTS = (
+    sa.select(_c.incident_id, sa.func.count(), sa.func.count(_c.group_key.distinct()))
+    .where(_c.incident_id.in_(_given("incidents", expanding=True)))
+    .group_by(_c.incident_id)
+)
 _FIRING_FIRST = (_c.state != EpisodeState.FIRING, _c.id.desc())
 # The index alone chooses them, so that thousands of alerts are not read in order to be sorted.
 _chosen = sa.select(_c.id).where(_c.incident_id == _given("incident")).order_by(*_FIRING_FIRST)
@@ -355,8 +360,7 @@ def route_of(connection: sa.Connection, incident: int, routes: Sequence[Route]) 
 
 def counts(connection: sa.Connection, incidents: Collection[int]) -> dict[int, tuple[int, int]]:
     """Return how many episodes each incident has, and on how many subjects."""
-    query = sa.select(_c.incident_id, sa.func.count(), sa.func.count(_c.group_key.distinct()))
-    rows = connection.execute(query.where(_c.incident_id.in_(incidents)).group_by(_c.incident_id))
+    rows = connection.execute(_COUNTS, {"incidents": list(incidents)})
     return {incident: (total, subjects) for incident, total, subjects in rows}
 
 

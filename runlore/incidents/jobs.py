@@ -54,6 +54,13 @@ _CLAIM = (
     .values(attempts=_c.attempts + 1)
     .returning(jobs)
 )
+_IS_HELD = (_c.id == sa.bindparam("job")) & (_c.claim == sa.bindparam("token"))
+_HELD = sa.select(_c.id).where(_IS_HELD)
+_UPDATE = jobs.update().where(_IS_HELD)
+_FINISH = jobs.delete().where(_IS_HELD)
+_CANCEL = jobs.delete().where(
+    _c.incident_id == sa.bindparam("incident"), _c.kind.in_(sa.bindparam("kinds", expanding=True))
+)
 _UNCLAIMED = {"claim": None, "claimed_until": None}
 
 
@@ -243,18 +250,17 @@ def raise_priority(connection: sa.Connection, incident: int, priority: int) -> N
 
 def is_held(connection: sa.Connection, job: Job) -> bool:
     """Return whether the claim on this job still stands."""
-    return connection.scalar(sa.select(_c.id).where(_is_held(job))) is not None
+    return connection.scalar(_HELD, _claim_on(job)) is not None
 
 
 def finish(connection: sa.Connection, job: Job) -> bool:
     """Delete a job. Return False if its claim was lost, and then the caller must write nothing."""
-    return bool(connection.execute(jobs.delete().where(_is_held(job))).rowcount)
+    return bool(connection.execute(_FINISH, _claim_on(job)).rowcount)
 
 
 def cancel(connection: sa.Connection, incident: int, *kinds: JobKind) -> None:
     """Delete an incident's jobs of these kinds, or all of its jobs if none is named."""
-    chosen = _c.kind.in_(kinds or list(JobKind))
-    connection.execute(jobs.delete().where(_c.incident_id == incident, chosen))
+    connection.execute(_CANCEL, {"incident": incident, "kinds": list(kinds or JobKind)})
 
 
 def count(
@@ -280,8 +286,8 @@ def _times(now: datetime) -> dict[str, datetime]:
 
 
 def _update(connection: sa.Connection, job: Job, /, **values: object) -> None:
-    connection.execute(jobs.update().where(_is_held(job)).values(values))
+    connection.execute(_UPDATE, _claim_on(job) | values)
 
 
-def _is_held(job: Job) -> sa.ColumnElement[bool]:
-    return (_c.id == job.id) & (_c.claim == job.claim)
+def _claim_on(job: Job) -> dict[str, object]:
+    return {"job": job.id, "token": job.claim}

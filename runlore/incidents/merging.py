@@ -33,7 +33,7 @@ def join_parent(
             recorder.record_on(connection, context, incident, events.RootFound(root_key))
         return None
     incident = recorder.record_on(connection, context, incident, events.RootFound(root_key))
-    parent = _parent_for(connection, incident, root_key, context.settings.notify.routes)
+    parent = _parent_for(connection, incident, context.settings.notify.routes)
     if parent is None:
         return None
     # Its own children go with it, since a deadline examines only those of the parent itself.
@@ -57,16 +57,13 @@ def detach(connection: Connection, context: Context, parent: Incident, child: In
 
 
 def _parent_for(
-    connection: Connection, incident: Incident, root_key: str, routes: Sequence[Route]
+    connection: Connection, incident: Incident, routes: Sequence[Route]
 ) -> Incident | None:
     if incident.status is not Status.FIRING:
         return None
-    start = incident.started_at
-    others = store.sharing_root(connection, root_key, start, _ROOT_WINDOW)
+    others = store.sharing_root(connection, incident, _ROOT_WINDOW)
     if episodes.first_unresolved(connection, incident.id):  # a question is no relapse
-        others += store.ended_with_root(connection, root_key, start, RELAPSE_WINDOW)
-    # Two incidents on one subject were kept apart by time, and only a shared failure joins them.
-    others = [other for other in others if other.group_key != incident.group_key]
+        others += store.ended_with_root(connection, incident, RELAPSE_WINDOW)
 
     def places(one: Incident) -> tuple[str | None, str | None]:
         route = episodes.route_of(connection, one.id, routes)

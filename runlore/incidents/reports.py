@@ -44,6 +44,15 @@ _LISTED_EPISODES = 100
 _LISTED_CHANGES = 20
 _INCIDENT_NAME = re.compile(r"(?i)(?:INC-?)?([0-9]{1,15})")
 
+_proposal = proposals.c
+_STATE = sa.case((_proposal.state.in_(("merged", "closed")), _proposal.state), else_="open")
+_PROPOSALS = (
+    sa.select(_proposal.incident_id, _proposal.review, _STATE)
+    .where(_proposal.incident_id.in_(sa.bindparam("incidents", expanding=True)))
+    .where(_proposal.review.is_not(None), _proposal.origin != "retirement")
+    .order_by(_proposal.id)
+)
+
 Time = Annotated[datetime, PlainSerializer(format_time)]
 FiringOrResolved = Literal["firing", "resolved"]
 
@@ -231,14 +240,7 @@ def _latest_proposals(
     connection: Connection, numbers: Sequence[int]
 ) -> dict[int, tuple[ProposalLink, str]]:
     """Return each incident's latest proposal with its state. One that is sent again is open."""
-    row = proposals.c
-    state = sa.case((row.state.in_(("merged", "closed")), row.state), else_="open")
-    query = (
-        sa.select(row.incident_id, row.review, state)
-        .where(row.incident_id.in_(numbers), row.review.is_not(None), row.origin != "retirement")
-        .order_by(row.id)
-    )
-    rows = connection.execute(query)
+    rows = connection.execute(_PROPOSALS, {"incidents": list(numbers)})
     return {number: (from_json(ProposalLink, link), state) for number, link, state in rows}
 
 

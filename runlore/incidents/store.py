@@ -15,6 +15,18 @@ _EARLIER_ANSWERS = 20
 
 _c = incidents.c
 _BY_ID = incidents.select().where(_c.id == sa.bindparam("incident"))
+_EARLIEST = sa.bindparam("earliest", type_=_c.started_at.type)
+_LATEST = sa.bindparam("latest", type_=_c.started_at.type)
+# Two incidents on one subject were kept apart by time, so only those on other subjects count.
+_WITH_ROOT = incidents.select().where(
+    _c.root_key == sa.bindparam("root"), _c.group_key != sa.bindparam("own_key")
+)
+_FIRING_WITH_ROOT = _WITH_ROOT.where(
+    _c.status == Status.FIRING, _c.started_at <= _LATEST, _c.latest_start >= _EARLIEST
+).order_by(_c.id)
+_ENDED_WITH_ROOT = _WITH_ROOT.where(_c.resolved_at.between(_EARLIEST, _LATEST)).order_by(
+    _c.resolved_at.desc(), _c.id
+)
 _HELD = sa.select(_c.id).where(_c.held_at < sa.bindparam("instant"))
 
 
@@ -55,25 +67,21 @@ def last_number(connection: sa.Connection) -> int:
 
 
 def sharing_root(
-    connection: sa.Connection, root_key: str, start: datetime, window: timedelta
+    connection: sa.Connection, incident: Incident, window: timedelta
 ) -> list[Incident]:
-    """Return the firing incidents with this root that began or grew within `window` of `start`."""
-    near = (_c.started_at <= start + window, _c.latest_start >= start - window)
-    is_open = _c.status == Status.FIRING
-    query = incidents.select().where(_c.root_key == root_key, *near, is_open).order_by(_c.id)
-    return [_incident(row) for row in connection.execute(query)]
+    """Return the others that fire with its root, and began or grew within `window` of its start."""
+    span = {"earliest": incident.started_at - window, "latest": incident.started_at + window}
+    values = span | {"root": incident.root_key, "own_key": incident.group_key}
+    return [_incident(row) for row in connection.execute(_FIRING_WITH_ROOT, values)]
 
 
 def ended_with_root(
-    connection: sa.Connection, root_key: str, start: datetime, window: timedelta
+    connection: sa.Connection, incident: Incident, window: timedelta
 ) -> list[Incident]:
-    """Return those with this root that ended within `window` before `start`, latest first."""
-    query = incidents.select().where(
-        _c.root_key == root_key, _c.resolved_at.between(start - window, start)
-    )
-    return [
-        _incident(row) for row in connection.execute(query.order_by(_c.resolved_at.desc(), _c.id))
-    ]
+    """Return the others with its root that ended within `window` before it, the latest first."""
+    span = {"earliest": incident.started_at - window, "latest": incident.started_at}
+    values = span | {"root": incident.root_key, "own_key": incident.group_key}
+    return [_incident(row) for row in connection.execute(_ENDED_WITH_ROOT, values)]
 
 
 def parents_of(connection: sa.Connection, numbers: Collection[int]) -> set[int]:

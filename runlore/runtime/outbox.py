@@ -26,7 +26,7 @@ log = structlog.get_logger()
 NO_INCIDENT = 0
 
 _c = outbox.c
-# This is asked after every commit, so it is built once.
+# These run after every commit or for every message, so they are built once.
 _IS_FOR_DESTINATION = _c.destination == sa.bindparam("destination")
 _FIRST_OF_EACH_INCIDENT = (
     sa.select(sa.func.min(_c.id))
@@ -43,6 +43,14 @@ _NEXT_DUE = (
     # Then the longest due, so that a few messages which keep timing out cannot starve the rest.
     .order_by(_IS_URGENT.desc(), _c.due_at, _c.id)
     .limit(1)
+)
+_BY_KEY = sa.select(_c.id).where(_IS_FOR_DESTINATION, _c.key == sa.bindparam("key"))
+# Without its error, `retry_now` leaves it alone while it is being sent.
+_CLAIM = (
+    outbox.update()
+    .where(_c.id == sa.bindparam("row"))
+    .values(attempts=_c.attempts + 1, error=None)
+    .returning(outbox)
 )
 
 M = TypeVar("M")
@@ -144,7 +152,7 @@ def add(
     answer: int | None = None,
 ) -> None:
     """Store a message, unless one with this key is already waiting for the destination."""
-    if connection.scalar(sa.select(_c.id).where(_c.destination == destination, _c.key == key)):
+    if connection.scalar(_BY_KEY, {"destination": destination, "key": key}):
         return
     row = {
         "destination": destination,
@@ -172,10 +180,8 @@ def claim(
     number = next_due(connection, destination, now)
     if number is None:
         return None
-    # Without its error, `retry_now` leaves it alone while it is being sent.
-    values = {"due_at": until, "attempts": _c.attempts + 1, "error": None}
-    change = outbox.update().where(_c.id == number).values(values)
-    return from_json(Envelope, dict(connection.execute(change.returning(outbox)).one()._mapping))
+    row = connection.execute(_CLAIM, {"row": number, "due_at": until}).one()
+    return from_json(Envelope, dict(row._mapping))
 
 
 def has_later(connection: sa.Connection, destination: str, envelope: Envelope, field: str) -> bool:

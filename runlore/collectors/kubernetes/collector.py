@@ -213,7 +213,13 @@ async def _collect(graph: Graph, walk_timeout: timedelta) -> None:
     linked = awaited + related.add_references(state, own + [m for m in awaited if m.pods])
     builder.onset = _find_onset(state, own + [m for m in linked if m.is_needed])
     builder.related_objects = related.related_objects(state)
-    hosts, _ = await asyncio.gather(nodes.add_hosts(state, own + linked), _describe(state, own))
+    inventory = await state.inventory(_home_namespace(builder.subject))
+
+    async def look_around() -> tuple[list[Member], set[Ref]]:
+        """Check the nodes and the namespace's other pods, while the subject's logs are read."""
+        return await nodes.add_hosts(state, own + linked), related.unhealthy_in(state, inventory)
+
+    (hosts, unhealthy), _ = await asyncio.gather(look_around(), _describe(state, own))
 
     # The subject's errors are known now, and may name further objects.
     named, leads = await follow_errors(state)
@@ -222,8 +228,7 @@ async def _collect(graph: Graph, walk_timeout: timedelta) -> None:
     named += related.add_references(state, [m for m in named if m.ref.is_workload])
     hosts += await nodes.add_hosts(state, named)
     others = await related.add_suspects(state)
-    inventory = await state.inventory(_home_namespace(builder.subject))
-    others += related.add_neighbours(state, inventory)
+    others += related.add_neighbours(state, inventory, unhealthy)
     await _describe(state, linked + named + hosts + others)
 
     nodes.trace_to_node(state)

@@ -99,8 +99,8 @@ async def add_suspects(state: ClusterState) -> list[Member]:
     return members
 
 
-def add_neighbours(state: ClusterState, inventory: Inventory) -> list[Member]:
-    """Add the other objects in the namespace that show trouble, those with a similar name first."""
+def unhealthy_in(state: ClusterState, inventory: Inventory) -> set[Ref]:
+    """Return the objects of a namespace that show trouble since the onset."""
     unhealthy = {
         objects.ref_of(item) for item in inventory.custom if resources.failing_conditions(item)
     }
@@ -110,6 +110,11 @@ def add_neighbours(state: ClusterState, inventory: Inventory) -> list[Member]:
     for owner, events in state.events_by_owner(inventory).items():
         if owner.namespace and has_current_warning(state, events):
             unhealthy.add(owner)
+    return unhealthy
+
+
+def add_neighbours(state: ClusterState, inventory: Inventory, unhealthy: set[Ref]) -> list[Member]:
+    """Add the unhealthy objects that are no members yet, those with a similar name first."""
     family = state.builder.subject.name.partition("-")[0]
     others = sorted(
         unhealthy - state.members.keys(), key=lambda r: (not r.name.startswith(family), r)
