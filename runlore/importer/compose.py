@@ -25,6 +25,7 @@ _MOST_TAGS = 20
 # Anything longer in a list of services is a description.
 _MOST_WORDS_IN_A_NAME = 3
 
+_LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
 _NAME = r"[a-z0-9][a-z0-9.-]*"
 
 
@@ -68,7 +69,7 @@ def title_of(document: Document) -> str:
     """Return the document's title, or else its first sentence or its name."""
     for title in (document.title, document.fact(words.TITLE)):
         if not templates.is_untitled(title):
-            return title
+            return _LINK.sub(r"\1", title)
     name = PurePosixPath(document.source).stem
     if document.key:  # a record with no title is named by its service and its cause
         cause = next(sentences_of(document.text_of(CAUSE)[:2000]), "")
@@ -96,7 +97,7 @@ def _opening(document: Document) -> str:
         for p in document.having(SYMPTOM) or document.having(None)
     )
     first = next((sentence for text in texts for sentence in sentences_of(text)), "")
-    return markdown.plain(re.sub(r"\*\*|\[([^\]]*)\]\([^)]*\)", lambda m: m[1] or "", first))
+    return markdown.plain(_LINK.sub(r"\1", first).replace("**", ""))
 
 
 def _names(document: Document, role: str) -> list[str]:

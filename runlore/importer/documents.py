@@ -18,10 +18,12 @@ class Part:
     meaning: str | None
     # Markdown.
     text: str
-    # It is marked only by a label in a line or a cell, and not by a heading or a field.
-    is_labelled: bool = False
-    # It stands under a heading that is not known, and which may say "Early guesses".
+    # It is a labelled line, a cell or a part of the summary, so a full section goes before it.
+    is_mention: bool = False
+    # It is under a heading such as "Early guesses", or is a label under one that is not known.
     is_doubtful: bool = False
+    # The headings above it that are not known. Each may name an incident of its own.
+    under: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from runlore.importer.documents import Document, Skip, redacted
 from runlore.importer.readers import exports, limits, slack, tables
-from runlore.importer.readers.markdown import read_document
+from runlore.importer.readers.markdown import read_documents
 from runlore.importer.timing import set_times
 from runlore.util.errors import InputError, TooLargeError
 from runlore.util.parsing import load_json
@@ -165,7 +165,7 @@ def _read(file: InputFile, entry_bytes: int) -> list[Document | Skip]:
             raise InputError("is a damaged archive, or one inside another; unpack it")
         if not _PROSE.fullmatch(suffix):
             raise InputError(f"is a {suffix} file; save it as markdown, text, CSV or JSON")
-        return [read_document(file.source, file.text(entry_bytes))]
+        return limits.collect(read_documents(file.source, file.text(entry_bytes)))
     except InputError as error:
         return [Skip(file.source, str(error))]
 

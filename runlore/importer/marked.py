@@ -17,6 +17,7 @@ from runlore.catalog.markdown import (
     SYMPTOM,
     UNRESOLVED,
 )
+from runlore.catalog.passages import passages_of
 from runlore.importer import templates
 from runlore.importer import vocabulary as words
 from runlore.importer.documents import Document, Part
@@ -34,11 +35,7 @@ _TASKS = re.compile(
     r"(?im)^[ \t]*(?:[-*+] \[ ?\]|☐)|^\|.*\b(?:owner|due|assignee)\b.*\|$"
     r"|\A\W*we (?:will|plan|should|need)\b"
 )
-# In a report's fix, any other subheading may introduce what failed or what is planned.
-_OTHER_SUBSECTION = re.compile(
-    r"(?ims)^### (?![^\w\n]*(?:steps?|short.term|immediate|fix|mitigation|resolution|recovery)\b)"
-    r".*?(?=^### |\Z)"
-)
+_SUBHEADING = re.compile(r"(#{3,6}) (.*)")
 
 
 @dataclass(slots=True)
@@ -68,7 +65,7 @@ def extract(document: Document) -> Extract:
     else:
         cause = _sure_answer(document.having(CAUSE) or document.having(WHYS))
         fixes = (part for part in document.having(RESOLUTION) if not _TASKS.search(part.text))
-        fix = _sure_answer([replace(p, text=_OTHER_SUBSECTION.sub("", p.text)) for p in fixes])
+        fix = _sure_answer([replace(p, text=_what_was_done(p.text)) for p in fixes])
     sections = {
         DECISION: copied(DECISION),
         SYMPTOM: copied(SYMPTOM),
@@ -105,6 +102,19 @@ def _is_runbook(document: Document) -> bool:
     )
 
 
+def _what_was_done(fix: str) -> str:
+    """Return a report's fix without the subsections about what failed or what is planned."""
+    kept: list[str] = []
+    aside_level = 0
+    for passage in passages_of(fix):
+        heading = _SUBHEADING.match(passage)
+        if heading and not 0 < aside_level < len(heading[1]):
+            aside_level = len(heading[1]) if words.sets_aside(heading[2]) else 0
+        if not aside_level:
+            kept.append(passage)
+    return "\n".join(kept)
+
+
 def _sure_answer(parts: list[Part]) -> str:
     """Return a report's answer. A doubtful section gives none, but may contradict another."""
     return _answer(parts) and _answer([part for part in parts if not part.is_doubtful])
@@ -113,17 +123,19 @@ def _sure_answer(parts: list[Part]) -> str:
 def _answer(parts: list[Part], *, are_steps: bool = False) -> str:
     """Return what these sections say, or nothing if they give no answer or rival ones.
 
-    A heading goes before a label. A report that has one of them twice, with different texts, is
-    about several incidents or corrects itself. A runbook may repeat a heading.
+    A section goes before a mention. A report that has different texts under the same name, or in
+    different chapters, is about several incidents or corrects itself. A runbook may repeat one.
     """
-    headed = [part for part in parts if not part.is_labelled]
+    headed = [part for part in parts if not part.is_mention]
     answers: dict[str, str] = {}
+    places = set()
     for part in headed or parts:
         text = templates.answer_in(part.text, are_steps=are_steps)
         is_unknown = templates.says_unknown(text) and not (are_steps and "\n" in text)
         if text and not is_unknown and text not in answers.values():
             name = text if are_steps and headed else words.words_of(part.heading)
-            if name in answers:
+            places.add(part.under)
+            if name in answers or (len(places) > 1 and not are_steps):
                 return ""
             answers[name] = text
     return "\n\n".join(answers.values())

@@ -59,10 +59,12 @@ class _Section:
     lines: list[str] = field(default_factory=list)
     # Its label started a list item.
     is_item: bool = False
-    # What stands under it may be a guess, or about another incident.
-    casts_doubt: bool = False
-    # It stands under such a section.
+    # Its heading is not known, so a label under it may mean anything.
+    is_unknown: bool = False
+    # As in a `Part`.
+    is_mention: bool = False
     is_doubtful: bool = False
+    under: tuple[str, ...] = ()
 
 
 def read_prose(
@@ -72,11 +74,15 @@ def read_prose(
 
     `heading` and `meaning` are those of the field that held the text.
     """
-    text = _MARKUP.sub(_as_shown, text)
-    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as wikis and word processors leave
+    text = as_shown(text).replace("\N{NO-BREAK SPACE}", " ")  # as wikis and word processors leave
     text = "\n".join(line.rstrip() for line in text.split("\n"))
     text = _TILDE_UNDERLINE.sub(lambda m: f"{m[1]}\n---" if len(m[1]) == len(m[2]) else m[0], text)
     _Outline(document, _Section(0, heading, meaning)).read(text)
+
+
+def as_shown(text: str) -> str:
+    """Return a text without what is commented or struck out."""
+    return _MARKUP.sub(_in_place_of, text)
 
 
 def add_fact(document: Document, label: str, value: str) -> None:
@@ -207,7 +213,9 @@ class _Outline:
             return False
         if self._stack[-1].level == _LABEL_LEVEL:
             self._stack.pop()
-        if within == INVESTIGATE:  # there it names one of the causes or fixes that were weighed
+        is_under_cause = within == CAUSE and 0 < self._stack[-1].level < _LINE_LEVEL
+        # There it names a cause or a fix that was weighed, or one side of the cause: "Trigger:".
+        if within == INVESTIGATE or (is_under_cause and meaning == words.ASIDE):
             return False
         self._push(_Section(_LABEL_LEVEL, label, meaning, [value], bool(labelled["item"])))
         return True
@@ -219,19 +227,43 @@ class _Outline:
         parent = self._stack[-1]
         label, _, value = heading.partition(": ")
         meaning = words.section_of(heading)
+        subheading = ["", f"{'#' * min(2 + level - parent.level, _FOLDED_LEVEL)} {heading}", ""]
         if is_first and not meaning and not any(parent.lines[_LINES_ABOVE_TITLE:]):
             self._document.title = heading
             self._push(_Section(level, "", None))
         elif parent.meaning in _ENCLOSING and (parent.meaning != LESSONS or meaning != PREVENTION):
-            parent.lines += ["", f"### {heading}", ""]
+            parent.lines += subheading
+        elif parent.meaning == CAUSE and self._continues_cause(level, heading):
+            parent.lines += ["", heading if value else f"{heading}:", ""]
+        elif words.section_of(label) and words.section_of(value) == WHYS:
+            self._push(_Section(level, value, WHYS))
         elif value and words.section_of(label):
             self._push(_Section(level, label, words.section_of(label), [value, ""]))
         elif _continues(parent.meaning, heading):
-            parent.lines += ["", f"### {heading}", ""]
+            parent.lines += subheading
+        elif not meaning and self._may_be_title(level, heading):
+            self._push(_Section(level, heading, None))
         else:
-            is_neutral = words.is_known(heading) or self._may_be_title(level, heading)
-            casts_doubt = not is_neutral or meaning == words.POSSIBLE_CAUSES
-            self._push(_Section(level, heading, meaning, casts_doubt=casts_doubt))
+            section = _Section(level, heading, meaning, is_unknown=not words.is_known(heading))
+            section.is_doubtful = words.sets_aside(heading)
+            self._push(section)
+
+    def _continues_cause(self, level: int, heading: str) -> bool:
+        """Return whether a subheading goes on with the cause that it stands in.
+
+        Once a cause has been cut off it does not resume, since its end alone could mislead.
+        """
+        cause = self._stack[-1]
+        label, _, value = heading.partition(": ")
+        if not (cause is self._sections[-1] or self._sections[-1].level == _LABEL_LEVEL):
+            return False
+        if value and words.section_of(label):
+            return words.section_of(label) == CAUSE
+        if words.is_known(heading):
+            return words.section_of(heading) == SYMPTOM and "impact" not in heading.lower()
+        # The subsections of an analysis also hold what was checked and found healthy.
+        is_analysis = level < _LINE_LEVEL and re.search(r"(?i)analy|identif|rca", cause.heading)
+        return not (is_analysis or words.sets_aside(heading))
 
     def _may_be_title(self, level: int, heading: str) -> bool:
         """Return whether a heading is one such as "Post-mortem", or the title's second line."""
@@ -250,7 +282,10 @@ class _Outline:
         self._stack.append(section)
 
     def _add(self, section: _Section) -> None:
-        section.is_doubtful = any(above.casts_doubt for above in self._stack)
+        is_label = section.level == _LABEL_LEVEL
+        section.is_mention = is_label or any(above.meaning == SYMPTOM for above in self._stack)
+        section.under = tuple(above.heading for above in self._stack if above.is_unknown)
+        section.is_doubtful |= self._stack[-1].is_doubtful or (is_label and bool(section.under))
         self._sections.append(section)
 
     def _within(self) -> str | None:
@@ -263,12 +298,11 @@ class _Outline:
             values = filter(None, map(passages.bare, text.split("\n")))
             add_fact(self._document, section.heading, ", ".join(values))
         elif text or section.heading:
-            is_labelled = section.level == _LABEL_LEVEL
-            part = Part(section.heading, section.meaning, text, is_labelled, section.is_doubtful)
-            self._document.parts.append(part)
+            place = section.is_mention, section.is_doubtful, section.under
+            self._document.parts.append(Part(section.heading, section.meaning, text, *place))
 
 
-def _as_shown(markup: re.Match[str]) -> str:
+def _in_place_of(markup: re.Match[str]) -> str:
     """Return what stands in place of a match of `_MARKUP`."""
     if markup["title"]:
         return f"\n\n{'#' * _FOLDED_LEVEL} {markup['title']}\n\n"
@@ -276,13 +310,8 @@ def _as_shown(markup: re.Match[str]) -> str:
 
 
 def _continues(parent: str | None, heading: str) -> bool:
-    """Return whether a subheading goes on with the section that it stands in.
-
-    Under a cause, one that is not known may be a theory that was dropped, and so does not.
-    """
+    """Return whether a subheading goes on with the diagnosis or the fix that it stands in."""
     meaning = words.section_of(heading)
-    if parent == CAUSE:
-        return meaning == SYMPTOM and "impact" not in heading.lower()
     if parent == INVESTIGATE:
         return meaning in (None, INVESTIGATE, STEPS, SYMPTOM, DISCUSSION)
     return parent in (RESOLUTION, STEPS) and meaning in (None, RESOLUTION, STEPS)

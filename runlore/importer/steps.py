@@ -39,13 +39,17 @@ def as_steps(text: str) -> str:
 
 
 def _by_heading(blocks: list[_Block]) -> list[tuple[str, list[_Block]]]:
-    """Group blocks under their headings. One such as "Steps" says nothing, and is left out."""
+    """Group blocks under all their headings. One such as "Steps" says nothing, and is left out."""
+    titles: dict[int, str] = {}
     groups: list[tuple[str, list[_Block]]] = [("", [])]
     for kind, text in blocks:
         if kind == _HEADING:
             title = text.partition("\n")[0].strip("#: ")
-            is_plain = words.section_of(title) in (RESOLUTION, words.STEPS)
-            groups.append(("" if is_plain else title, []))
+            level = len(text) - len(text.lstrip("#"))
+            titles = {above: name for above, name in titles.items() if above < level}
+            if words.section_of(title) not in (RESOLUTION, words.STEPS):
+                titles[level] = title
+            groups.append((": ".join(titles.values()), []))
         else:
             groups[-1][1].append((kind, text))
     return groups
@@ -76,4 +80,4 @@ def _separated(items: list[str]) -> Iterator[str]:
 
 
 def _without_marker(item: str) -> str:
-    return dedent(_MARKER.sub(lambda marker: " " * len(marker[0]), item, count=1))
+    return dedent(_MARKER.sub(lambda marker: " " * len(marker[0]), item, count=1)).lstrip(" ")

@@ -59,6 +59,7 @@ review root s see so far still sure t tba tbc tbd the this time timeline to todo
 undetermined unidentified unknown unresolved utc was we wip won yes yet
 as dito ditto idem same
 unbekannt unklar offen noch inconnu inconnue en cours à déterminer desconocida desconocido pendiente
+nicht ermittelt bekannt non pas déterminée identifiée não determinada identificada
 desconhecida sconosciuta onbekend неизвестна 不明 調査中 未定 未知 待定
 """
 _NO_ANSWER_WORDS = frozenset(_NO_ANSWER.split())
@@ -104,8 +105,9 @@ def answer_in(text: str, *, are_steps: bool = False) -> str:
     for passage in passages_of(text):
         if _EXAMPLE.match(passage) and not (are_steps and has_begun):
             break  # nothing says where an example ends
-        # After a first step, even "Do not do this" is the author's.
-        if are_steps and has_begun and not _is_a_blank(passage):
+        # Once the author has begun, even "This is not the real cause" is theirs.
+        is_order = not are_steps and _ORDER_TO_WRITE.match(passage)
+        if has_begun and not (is_order or _is_a_blank(passage)):
             kept.append(passage.rstrip())
             continue
         first, _, rest = passage.partition("\n")
@@ -113,7 +115,7 @@ def answer_in(text: str, *, are_steps: bool = False) -> str:
             passage = rest  # the author has answered on the very next line
         if not passage.strip() or _introduces(passage):
             kept.append(passage.rstrip())
-        elif not _is_prompt(passage, are_steps):
+        elif not _is_prompt(passage, are_steps, has_begun):
             kept.append(passage.rstrip())
             has_begun = True
     answer = textwrap.dedent("\n".join(kept)).strip("\n")
@@ -178,9 +180,9 @@ def _is_a_blank(passage: str) -> bool:
     return bool(_SLOT.search(passage) or _SET_APART.fullmatch(bare(passage)) or not bare(passage))
 
 
-def _is_prompt(passage: str, is_step: bool) -> bool:
-    # Among steps, what is set apart may be a warning or a query, which names something.
-    may_be_set_apart = not is_step or _generic_share(passage[:_HEAD]) > _MOST
+def _is_prompt(passage: str, is_step: bool, has_begun: bool = False) -> bool:
+    # Within an answer, what is set apart may be a warning or a query, which names something.
+    may_be_set_apart = not (is_step or has_begun) or _generic_share(passage[:_HEAD]) > _MOST
     if is_code(passage):
         lines = passage.split("\n")[1:-1]
         return may_be_set_apart and all(_SET_APART.fullmatch(line.strip()) for line in lines)

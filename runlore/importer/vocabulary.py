@@ -33,10 +33,11 @@ TIMES = (STARTED, DETECTED, DATED, ENDED)
 
 # Patterns for the whole of a label, as `words_of` spells it. English comes first in each.
 _SECTIONS = {
-    CAUSE: r"(root ?|underlying |direct )?causes?( analysis| identification)?|rca|what caused"
+    CAUSE: r"((what )?root ?|underlying |direct )?causes?( analysis| identification)?|rca"
     r"|why( did)?( happen(ed|s)?| broke| break| failed| fail)?|underlying (issue|problem)"
+    r"|what caused|(根本|直接|故障|问题|障害)?原因(分析)?|根因(分析)?"
     r"|(grund|haupt|fehler)?ursachen?(analyse)?|causes? (racines?|principale|première)"
-    r"|causas?( ra[ií]z| principal| radice)?|(hoofd)?oorzaak|(корневая )?причина|(根本)?原因|根因",
+    r"|causas?( ra[ií]z| principal| radice)?|(hoofd)?oorzaak|(корневая )?причина",
     WHYS: r"(five )?whys( analysis)?",
     POSSIBLE_CAUSES: r"(common|likely|probable|possible) (root )?causes?",
     THEORIES: r"suspected (root )?causes?|theor(y|ies)|hypothes[ie]s|ruled out",
@@ -44,7 +45,7 @@ _SECTIONS = {
     r"|(corrective )?(actions?|steps?) taken|(fixed|resolved|mitigated) by|close notes"
     r"|(how|what)( did| to)? (fix|resolve|mitigate|solve|recover)(e?d)?"
     r"|lösung|behebung|résolution|correctif|soluci[oó]n|resolución|solução|resolução|soluzione"
-    r"|risoluzione|oplossing|решение|解決策|復旧(方法|対応)|解决方案",
+    r"|risoluzione|oplossing|решение|解決策|復旧(方法|対応)|(解决|修复)(方案|方法|办法)",
     STEPS: r"steps|procedure|instructions|what to do",
     FAILED: r"(failed|unsuccessful) (attempts?|fix(es)?|steps|mitigations?)|dead ends?|do not try"
     r"|((what|things) )?(tried )?(that |but )?(did not|didnt|does not) (work|help)"
@@ -58,7 +59,8 @@ _SECTIONS = {
     SYMPTOM: r"symptoms?|overview|desc(ription)?|impact|what (happened|broke|you see)|tl ?dr"
     r"|summary|meaning|(problem|issue)( statement)?|when to use|details|body|text"
     r"|errors?( messages?)?|zusammenfassung|beschreibung|auswirkung(en)?|résumé|resumen|resumo"
-    r"|descripción|impacto|sommario|samenvatting|описание|概要|影響|概述",
+    r"|descripción|impacto|sommario|samenvatting|описание|概要|影響|概述"
+    r"|(事件)?摘要|(故障)?现象|症状|symptômes?|síntomas?",
     TIMELINE: r"time ?line( events)?|chronolog\w+|(chain|sequence) events|zeitlicher ablauf"
     r"|cronolog[ií]a|хронология|タイムライン|时间线",
     LESSONS: r"lessons?( learn\w+)?|learnings?|takeaways?|retrospective"
@@ -102,7 +104,21 @@ _FILLER = re.compile(
 _QUALIFIER = re.compile(
     r"^(immediate|final|actual|permanent|temporary|short term|executive|customer|user|business"
     r"|issue|problem|technical|main|primary|summary) "
-    r"| (steps|applied|notes?|details?|summary|description|text|issue|problem)$"
+    r"| (steps|applied|implemented|implementation|notes?|details?|summary|description|text"
+    r"|issue|problem)$"
+)
+# In a heading that is not known, these announce a guess, a failed attempt, a check, a plan or
+# another incident. The first group counts only at the start or in brackets, since "Fix the wrong
+# port" is a step.
+_SET_ASIDE = re.compile(
+    r"(^[\W\d]*|\()(initial|earl(y|ier)|first|original|draft|wrong|false|incorrect|not|failed"
+    r"|misleading|investigation|verification|validation|current status|planned|future|pending"
+    r"|remaining|examples?|sample|template|previous|prior|past"
+    r"|last|(un)?related|similar|other|options?|long(er)?.term|next steps?|follow.?ups?)\b"
+    r"|\b(guess|th?[eé]or[iíy]|h[iy]p[oó]t|susp[ei]c|assum|thought|believ|possib|potential"
+    r"|red herring|ruled out|rejected|dismiss|discard|disprov|supersed|retract|did ?n.?t"
+    r"|attempt|tried|unsuccess|propos|suggest|recommend|considered|alternativ|preventi|improvement"
+    r"|vermut|versuch|geplant|tentativ|intento|гипотез|попытк)|假设|尝试|改进|长期|仮説|今後"
 )
 
 
@@ -139,16 +155,23 @@ def section_of(label: str) -> str | None:
     label = re.sub(r"(?i)^custom ?field\W*\((.*)\)$|\(s\)|/s\b", r"\1", label[:120].strip())
     names = filter(None, map(words_of, re.split(r"(?i) and |[&/(),]", label)))
     first, *others = [_section_named(name) for name in names] or [None]
-    if first == CAUSE and not {CAUSE, WHYS, RESOLUTION, SYMPTOM, ASIDE}.issuperset(others):
-        return ASIDE
+    if first == CAUSE or (first == ASIDE and CAUSE in others):  # "What went wrong, and why?"
+        return CAUSE if {CAUSE, WHYS, RESOLUTION, SYMPTOM, ASIDE}.issuperset(others) else ASIDE
     if first == RESOLUTION and set(others) - {RESOLUTION}:
         return ASIDE
-    return PREVENTION if first is None and PREVENTION in others else first
+    return PREVENTION if first is None and PREVENTION in others and "(" not in label else first
 
 
 def is_known(label: str) -> bool:
     """Return whether a label, a column or a key has a meaning here."""
     return bool(role_of(label) or section_of(label))
+
+
+def sets_aside(heading: str) -> bool:
+    """Return whether what stands under a heading is not this incident's cause or its fix."""
+    if is_known(heading):
+        return section_of(heading) == POSSIBLE_CAUSES
+    return bool(_SET_ASIDE.search(heading.lower()))
 
 
 def _section_named(words: str) -> str | None:

@@ -109,6 +109,84 @@ def test_what_the_author_has_set_aside_is_no_cause_or_fix(imports, text, cause, 
     assert (entry.cause, steps(entry)) == (cause, fix)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("## Tuesday's lag\nSee Grafana.\n## Deep dive\n### Cause\nA bad switch.", "A bad switch."),
+        ("## What we assumed\n### Broker 2\n#### Cause\nA slow disk.", ""),
+        ("## Progress\n- Root cause: tracked down by Ana", ""),
+        ("Hi.\n## Lag\n### Cause\nA slow disk.\n## Resets\n### Root cause\nA bad switch.", ""),
+        ("## Summary\n### Cause\nThe network.\n## Cause\nA bad switch.", "A bad switch."),
+        ("## Cause\n### Switch firmware\nIt lost frames.", "Switch firmware: It lost frames."),
+        (
+            "## Cause\nA bad switch.\n### Disks (ruled out)\nSlow.\n### Fsync\nLate.",
+            "A bad switch.",
+        ),
+        ("## Root cause analysis\n### Broker disks\nAll healthy.", ""),
+        (
+            "## RCA\n**Seen (2 follow-up runs):**\nA bad switch.",
+            "Seen (2 follow-up runs): A bad switch.",
+        ),
+        ("## Causes\n### Cause 1: heat\n### Cause 2: dust", "Cause 1: heat Cause 2: dust"),
+        ("## Cause\n- Trigger: a reboot\n- Flaw: one PSU", "Trigger: a reboot Flaw: one PSU"),
+        (
+            "## Cause\nA switch.\n\nThis is not the real cause.",
+            "A switch. This is not the real cause.",
+        ),
+        ("## What went wrong, and why?\nA bad switch.", "A bad switch."),
+        ("## RCA: five whys\nWhy the lag? Lost frames.\n## Cause\nA bad switch.", "A bad switch."),
+        ("## Causa\nNo determinada, faltan los logs.", ""),
+    ],
+)
+def test_a_marked_cause_is_taken_whole_and_in_context_or_not_at_all(imports, text, cause):
+    entry = imports.one(
+        imports.file("a.md", f"# Kafka\n\nConsumers lagged.\n\n## Impact\nLate mail.\n{text}\n")
+    )
+    assert words(entry.cause) == words(cause)
+
+
+def test_a_reports_fix_keeps_its_subsections_but_not_what_failed_or_is_planned(imports):
+    fix = (
+        "### Attempt 1\nNew disks.\n#### Outcome\nStill slow.\n"
+        "### Replace the wrong cable\n#### Rack 4\nSwapped port 7.\n"
+        "### Proposed redesign\nA second switch."
+    )
+    entry = imports.one(imports.file("a.md", f"# Kafka\n## Cause\nA cable.\n## Fix\n{fix}"))
+    assert steps(entry) == ["Replace the wrong cable: Rack 4: Swapped port 7."]
+
+
+TABLE = """| Date | **Incident** | Root cause | Fix |
+|---|---|---|---|
+| 2025-02-03 | [Mail bounced](mail.md) | No SPF record | Ran `dig \\| tee`<br>Added the record |
+| | | | |
+| 2025-02-09 | Search was slow | TBD | Warmed the cache |
+| 2025-02-11 | Carts | lost | Redis filled | Doubled its memory |
+"""
+
+
+def test_a_table_of_incidents_gives_an_entry_for_each_row(imports):
+    mail, search, shifted = imports.entries(imports.file("log.md", f"# Incidents\n\n{TABLE}"))
+    assert (mail.type, mail.title, mail.cause) == ("Incident", "Mail bounced", "No SPF record")
+    assert steps(mail) == ["Ran `dig | tee` Added the record"]
+    assert imports.times(mail)[0] == "2025-02-03"
+    assert (search.type, search.cause, steps(search)) == ("Concept", "", ["Warmed the cache"])
+    assert (shifted.cause, shifted.steps) == ("", ())
+
+    intro = "Everything that paged the storefront team since the move to Frankfurt."
+    changed = f"# Incidents\n\n{intro}\n\n{TABLE.replace('TBD', 'A cold cache')}"
+    page, updated = imports.entries(imports.file("log.md", changed))
+    assert (intro in page.body, page.cause) == (True, "")
+    assert (updated.path, updated.cause) == (search.path, "A cold cache")
+
+
+@pytest.mark.parametrize(
+    "above", ["## Cause\nA bad switch.\n## History", "## Action items", "## Possible culprits"]
+)
+def test_a_table_within_one_report_or_set_aside_gives_no_entries(imports, above):
+    text = f"# Kafka\n\nConsumers lagged.\n\n## Impact\nLate mail.\n{above}\n\n{TABLE}"
+    assert "SPF" not in imports.one(imports.file("a.md", text)).cause
+
+
 def test_an_entry_quotes_its_whole_document_in_order(imports):
     with_secrets = ("emoji.md", "confluence.md")
     paths = [*FILLED.iterdir(), *SHAPES.glob("*.md"), *SHAPES.glob("*.txt")]

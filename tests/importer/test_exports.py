@@ -171,3 +171,9 @@ def test_every_field_of_a_record_is_kept(imports):
 def test_jiras_own_resolution_field_is_no_fix_whatever_its_value(imports, name, text):
     entry = imports.one(imports.file(name, text))
     assert (entry.cause, steps(entry)) == ("Disk full", [])
+
+
+def test_a_code_fence_around_a_csv_is_no_row(imports):
+    text = f"```csv\r\n{HEADER}{ROW.format('2025-03-04')}```\r\nThat is all, thanks.\r\n"
+    (row,) = imports.run(imports.file("a.csv", text))
+    assert imports.entry(row).cause == "Logs were never rotated"

@@ -13,6 +13,7 @@ from runlore.importer.vocabulary import is_known
 from runlore.util.errors import InputError, TooLargeError
 
 _DELIMITERS = "\t|;,"
+_FENCE = re.compile(r"(?m)^(?:`{3,}+|~{3,}+)\w*+[^\S\n]*+$")
 # A title, a filter and a date may stand above the header. Empty rows do not count.
 _HEADER_WITHIN = 20
 _HEADER_CHARS = 200_000
@@ -38,6 +39,8 @@ def read_csv(source: str, text: str) -> Iterator[Document | Skip]:
             "cause, fix or the like"
         )
     _, start, delimiter = best
+    if _FENCE.search(text, 0, start):  # as a chat or a wiki leaves around it
+        text = text[: max((m.start() for m in _FENCE.finditer(text, start)), default=len(text))]
     _check_size(_rows(text, start, delimiter))
     rows = _rows(text, start, delimiter)
     header = next(rows).cells or []
