@@ -38,7 +38,7 @@ class _Closeness(IntEnum):
     """What an entry that a search found has in common with the incident."""
 
     WORDS = 0
-    ALERT = 1  # it is about this alert, or names one of its reasons
+    ALERT = 1  # it is about this alert or its root, or names one of its reasons
     FAULT = 2  # it may be about this very fault
 
 
@@ -367,7 +367,12 @@ def _query(observation: Observation) -> str:
     """Return the words to search the catalog for."""
     alerts = (s for s in observation.signals if s.kind is Kind.ALERT)
     signals = (*alerts, *observation.own_signals[:_QUERY_SIGNALS])
-    return " ".join((observation.subject.name, *(f"{s.reason} {s.text}" for s in signals)))
+    root = (finding.text for finding in observation.chain[:1])
+    return " ".join((observation.subject.name, *root, *(f"{s.reason} {s.text}" for s in signals)))
+
+
+def _has_most_of(words: set[str], written: set[str]) -> bool:
+    return len(words & written) >= max(_FEWEST_SHARED_WORDS, _SHARED_WORDS * len(words))
 
 
 def _closeness(entry: Entry, observation: Observation) -> _Closeness:
@@ -377,12 +382,13 @@ def _closeness(entry: Entry, observation: Observation) -> _Closeness:
         words = own_words(signal.text)
         if signal.kind is not Kind.LOG:  # a log line's reason is only its level
             words |= own_words(signal.reason)
-        if len(words & written) >= max(_FEWEST_SHARED_WORDS, _SHARED_WORDS * len(words)):
+        if _has_most_of(words, written):
             return _Closeness.FAULT
     if reach_of(entry, observation) >= Reach.FAMILY:
         return _Closeness.FAULT
     alert_names = {f"={alert.name.lower()}" for alert in observation.alerts}
     reasons = {signal.reason.lower() for signal in causes if signal.kind is not Kind.LOG}
-    if alert_names & names_of(entry) or reasons & written:
+    is_about_root = any(_has_most_of(own_words(f.text), written) for f in observation.chain[:1])
+    if alert_names & names_of(entry) or reasons & written or is_about_root:
         return _Closeness.ALERT
     return _Closeness.WORDS

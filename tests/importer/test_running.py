@@ -132,3 +132,19 @@ async def test_an_unmarked_cause_is_quoted_wherever_its_report_is_related(import
     assert passage in " ".join(shown.stdout.split())
     (answer,) = await asyncio.to_thread(run_json, "ask", "what of the outage of pool?", *places)
     assert f'No cause or fix was extracted. Its document says: "{passage}"' in str(answer)
+
+
+async def test_a_report_about_the_root_is_quoted_when_the_alert_is_elsewhere(imports, lore):
+    world = World()
+    owner = None
+    for kind, said in [
+        ("Certificate", "Issuing certificate as Secret does not exist"),
+        ("Challenge", "The solver's TXT record is missing from the zone"),
+    ]:
+        status = {"conditions": [world.condition("Ready", "False", "Failed", said)]}
+        owner = world.add(kind, "shop-tls", owner, apiVersion="cert-manager.io/v1", status=status)
+    passage = "A cleanup job ran, so the solver found its TXT record missing from our zone."
+    imports.out = lore.kb
+    await asyncio.to_thread(imports.one, imports.file("a.md", f"# Bad Monday\n\n{passage}"))
+    report = await lore.meet(world, world.alert("CertManagerCertNotReady", name="shop-tls"))
+    assert [each["text"] for each in report["passages"]] == [passage]
