@@ -70,6 +70,11 @@ async def placement_misfit(
     return None
 
 
+def nodes_open_to(pod: Object, nodes: list[Object]) -> list[Object]:
+    """Return the nodes that a pod's selector, node affinity and tolerations allow."""
+    return [node for node in nodes if not (_unmet_term(pod, node) or _barrier(pod, node))]
+
+
 def _finding(
     workload: Workload, pod: Object, requirement: str, details: str, values: tuple[str, ...] = ()
 ) -> Finding:
