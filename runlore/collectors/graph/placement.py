@@ -72,7 +72,7 @@ async def placement_misfit(
 
 def nodes_open_to(pod: Object, nodes: list[Object]) -> list[Object]:
     """Return the nodes that a pod's selector, node affinity and tolerations allow."""
-    return [node for node in nodes if not (_unmet_term(pod, node) or _barrier(pod, node))]
+    return [node for node in nodes if not (_unmet_term(pod, node) or _blocking_taint(pod, node))]
 
 
 def _finding(
