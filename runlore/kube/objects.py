@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from decimal import Decimal
 from functools import cached_property
 
 from runlore.kube.cluster import Cluster, Object
@@ -33,12 +34,13 @@ _ROUTINE_REASONS = (
 )
 # Two timestamps of one request may fall in different seconds.
 _WHILE_CREATED = timedelta(seconds=1)
-_QUANTITY = re.compile(r"(\d+(?:\.\d+)?)(m|[kKMGTP]i?)?")
+_QUANTITY = re.compile(r"\+?((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)([num]|[kKMGTPE]i?)?")
+# Exact, so that `700m` equals `0.7`.
 _SCALES = {
-    "m": 1e-3,
-    "": 1.0,
-    **{letter: 1000.0**power for power, letter in enumerate("KMGTP", start=1)},
-    **{f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTP", start=1)},
+    "": Decimal(1),
+    **{letter: Decimal(1000) ** -power for power, letter in enumerate("mun", start=1)},
+    **{letter: Decimal(1000) ** power for power, letter in enumerate("KMGTPE", start=1)},
+    **{f"{letter}i": Decimal(1024) ** power for power, letter in enumerate("KMGTPE", start=1)},
 }
 
 
@@ -199,12 +201,12 @@ def format_selector(selector: Object) -> str:
 
 
 def quantity(value: object) -> float:
-    """Return a quantity such as `500m` or `2Gi` as a number, and anything else as zero."""
+    """Return a quantity such as `500m`, `2Gi` or `1e9` as a number, and anything else as zero."""
     found = _QUANTITY.fullmatch(str(value))
     if not found:
         return 0.0
     number, suffix = found.groups(default="")
-    return float(number) * _SCALES[suffix.replace("k", "K")]
+    return float(Decimal(number) * _SCALES[suffix.replace("k", "K")])
 
 
 def _holds(expression: Object, labels: Object) -> bool:

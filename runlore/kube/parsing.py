@@ -75,5 +75,7 @@ def _drop_managed_fields(item: Object, kind: str) -> None:
 def _expecting_json() -> Iterator[None]:
     try:
         yield
+    except msgspec.ValidationError as error:  # it names a field, and never a value
+        raise UnavailableError(f"the Kubernetes API's answer is not as expected: {error}") from error
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise UnavailableError(_NOT_JSON) from error

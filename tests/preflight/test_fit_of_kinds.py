@@ -62,11 +62,19 @@ def spread(key, otherwise="DoNotSchedule"):
     return {f"{FRONT}/POD/topologySpreadConstraints": f"[{constraint}]"}
 
 
+def limit_range(name, **bounds):
+    return added("LimitRange", name, {"limits": [{"type": "Container", **bounds}]})
+
+
 PORT_RENAMED = {
     f"{API}/APP/{field}": "http"
     for field in ("ports/0/name", "readinessProbe/httpGet/port", "livenessProbe/httpGet/port")
 }
 TO_API = {"to": [{"podSelector": {"matchLabels": {"app": "api"}}}]}
+WINDOWS = {
+    "metadata": {"labels": {"app": "w"}},
+    "spec": {"nodeSelector": {"kubernetes.io/os": "windows"}, "containers": [{"name": "a"}]},
+}
 
 # Each has its changes, what it adds, and words of its misfit.
 MISFITS = {
@@ -150,6 +158,10 @@ MISFITS = {
         {f"{FRONT}/APP/resources": "{requests: {memory: 512Mi}}"},
         *("", "512Mi", "256Mi"),
     ),
+    "a request past the default limit of the first LimitRange": (
+        {f"{FRONT}/APP/resources": "{requests: {memory: 512Mi}}"},
+        *(limit_range("more", max={"memory": "3Gi"}), "512Mi", "256Mi"),
+    ),
     "a quota on what no container states": (
         {"ResourceQuota/team/spec/hard/limits.cpu": "20"},
         *("", "limits.cpu", "container nginx"),
@@ -229,6 +241,20 @@ HARMLESS = {
         workload("Deployment", "w", [{"name": "a", "resources": {"limits": {"cpu": "50m"}}}]),
     ),
     "a looser LimitRange": ({"LimitRange/defaults/spec/limits/0/max/memory": "8Gi"}, ""),
+    "a second LimitRange, of another resource": (
+        {"ResourceQuota/team/spec/hard/requests.memory": "5Gi"},
+        limit_range("more", min={"ephemeral-storage": "1Mi"})
+        + workload("Deployment", "w", [{"name": "a"}], replicas=10),
+    ),
+    "a quota with an exponent": ({"ResourceQuota/team/spec/hard/limits.memory": "'13e9'"}, ""),
+    "a request and its limit in other units": (
+        {},
+        workload(
+            "Deployment",
+            "w",
+            [{"name": "a", "resources": {"requests": {"cpu": "700m"}, "limits": {"cpu": 0.7}}}],
+        ),
+    ),
     "replicas left to an autoscaler": ({f"{API}/spec/replicas": None}, ""),
     "an autoscaler's maximum": ({f"{AUTOSCALER}/maxReplicas": "8"}, ""),
     "an autoscaler of an operator's kind": (
@@ -259,6 +285,24 @@ DOUBTS = {
     "an ExternalName into another namespace": (
         {"Service/mail/spec/externalName": "smtp.mail.svc.cluster.local"},
         *("", "could not be looked up"),
+    ),
+    "a new program's probe of an undeclared port": (
+        {},
+        workload(
+            "Deployment",
+            "w",
+            [{"ports": [{"containerPort": 80}], "livenessProbe": {"httpGet": {"port": 10254}}}],
+        ),
+        "10254",
+    ),
+    "a new DaemonSet for nodes that there may never be": (
+        {},
+        added("DaemonSet", "w", {"selector": {"matchLabels": {"app": "w"}}, "template": WINDOWS}),
+        "windows",
+    ),
+    "a key of a Secret that a controller fills": (
+        {f"{FRONT}/APP/env": "[{name: A, valueFrom: {secretKeyRef: {name: b, key: token}}}]"},
+        *("{kind: Secret, metadata: {name: b}, type: kubernetes.io/service-account-token}", "token"),
     ),
     "another account": ({f"{FRONT}/POD/serviceAccountName": "b"}, "", "ServiceAccount/b"),
     "a policy that admits the known calls": (
@@ -320,6 +364,32 @@ async def test_what_cannot_be_settled_is_said_and_is_no_misfit(library, name):
 async def test_what_the_api_server_fills_in_is_no_change(library):
     fit = await fit_of(library, {}, old=[])
     assert fit.misfits == fit.untried == ()
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        ("POD/tolerations", "[]"),
+        ("POD/nodeSelector", "{}"),
+        ("POD/hostNetwork", "false"),
+        ("POD/priorityClassName", "''"),
+        ("APP/resources/requests/cpu", "0.2"),
+        ("APP/envFrom/0/prefix", "''"),
+    ],
+)
+async def test_what_the_api_server_drops_or_respells_starts_no_rollout(library, place, value):
+    full = {"ResourceQuota/team/spec/hard/pods": "11"}
+    assert (await fit_of(library, full | {f"{API}/{place}": value}, old=[])).misfits == ()
+    fit = await fit_of(library, full | {f"{API}/APP/image": "books/api:1.5"}, old=[])
+    assert has_both(fit, "11 of pods", "rollout of Deployment/api")
+
+
+async def test_a_pod_keeps_the_requests_that_a_webhook_gave_it(tmp_path):
+    (unpacked(tmp_path) / "library/limitranges.json").write_text(
+        json.dumps({"kind": "LimitRangeList", "apiVersion": "v1", "items": []})
+    )
+    cluster = await SnapshotCluster.open(tmp_path, utc_now)
+    assert (await fit_of(cluster, {"LimitRange/defaults": None}, old=[])).misfits == ()
 
 
 async def test_policies_that_already_refuse_a_call_are_not_trusted(tmp_path):

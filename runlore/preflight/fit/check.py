@@ -22,9 +22,9 @@ from runlore.preflight.fit.plan import (
     NOT_SAVED,
     Plan,
     Reader,
+    alters,
     applied,
     is_partial,
-    merged,
 )
 from runlore.preflight.fit.policies import doubting_refusals
 from runlore.preflight.fit.references import needs_of
@@ -158,7 +158,7 @@ class _Check:
                 before.setdefault(ref, live)
             after[ref] = applied(edit, live)
             # A manifest that is given whole may only repeat what the cluster has.
-            if edit.before or not live or merged(live, {}, edit.after) != live:
+            if edit.before or not live or alters(live, edit.after):
                 self.affected.append(ref)
         return before, after
 

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Iterator
 
 from runlore.collectors.graph.claims import claim_misfit, volume_misfit
 from runlore.collectors.graph.graph import Workload, workloads_in
-from runlore.collectors.graph.placement import placement_misfit
+from runlore.collectors.graph.placement import nodes_open_to, placement_misfit
 from runlore.collectors.graph.services import service_misfit
 from runlore.collectors.kubernetes.network import broken_backends
 from runlore.kube import objects
@@ -81,12 +81,16 @@ async def _of_workload(world: World, past: World, workload: Workload) -> AsyncIt
         return
     count = max(dig_int(workload.item, "spec", "replicas"), 1)
     unplaced = await placement_misfit(graph, workload, template, planned=count)
+    earlier, nodes = await past.workload(workload.ref), await graph.objects_of("Node") or []
     if unplaced:
         # A closed node is named once for each workload that it shuts out.
-        yield Misfit(unplaced.object, unplaced.says, f"{workload.ref} {unplaced.keys}")
+        key = f"{workload.ref} {unplaced.keys}"
+        is_new_daemon = workload.ref.kind == "DaemonSet" and not earlier.item
+        # A chart may bring a DaemonSet for Windows or GPU nodes, which does no harm without any.
+        may_idle = is_new_daemon and not nodes_open_to(template, nodes)
+        yield Misfit(unplaced.object, unplaced.says, key, is_sure=not may_idle)
         return
-    nodes = await graph.objects_of("Node") or []
-    for misfit in spreading_misfits(workload, await past.workload(workload.ref), nodes):
+    for misfit in spreading_misfits(workload, earlier, nodes):
         yield misfit
 
 

@@ -144,7 +144,7 @@ class Plan:
         if kind not in _REPLICATED:
             return items
         autoscalers = await self._laid_over("HorizontalPodAutoscaler", namespace)
-        least = {target_of(each): dig_int(each, "spec", "minReplicas") for each in autoscalers}
+        least = {target_of(hpa): dig_int(hpa, "spec", "minReplicas") for hpa in autoscalers}
         return [_scaled_up(item, least.get(objects.ref_of(item), 0)) for item in items]
 
     async def _live(self, kind: str, namespace: str) -> Objects:
@@ -159,9 +159,9 @@ class Plan:
         """Return a claim as the API server would create it."""
         spec = dig_map(claim, "spec")
         if "storageClassName" not in spec:
-            for each in await self._laid_over("StorageClass", ""):
-                if dig_text(each, "metadata", "annotations", _DEFAULT_CLASS) == "true":
-                    spec = spec | {"storageClassName": objects.name_of(each)}
+            for storage_class in await self._laid_over("StorageClass", ""):
+                if dig_text(storage_class, "metadata", "annotations", _DEFAULT_CLASS) == "true":
+                    spec = spec | {"storageClassName": objects.name_of(storage_class)}
         phase = "Bound" if spec.get("volumeName") else "Pending"
         return claim | {"spec": spec, "status": {"phase": phase}}
 
@@ -177,10 +177,13 @@ class Plan:
     def _pods_from(self, live: Inventory, workloads: Objects, ranges: Objects) -> Objects:
         pods: dict[Ref, Objects] = {}
         for owner, own in live.pods_by_owner.items():
-            old = objects.pod_template(live.find(owner))
-            new = self.replaced.get(owner, live.find(owner))
-            if new or owner not in self.replaced:
-                pods[owner] = [merged(p, old, objects.pod_template(new)) for p in own if runs(p)]
+            today = live.find(owner)
+            planned = self.replaced.get(owner, today)
+            if planned or owner not in self.replaced:
+                # With defaults on both sides, a pod keeps the resources that it was admitted with.
+                old = with_defaults(objects.pod_template(today), ranges)
+                new = with_defaults(objects.pod_template(planned), ranges)
+                pods[owner] = [merged(pod, old, new) for pod in own if runs(pod)]
         for workload in workloads:
             ref = objects.ref_of(workload)
             if dig(workload, "spec", "replicas") == 0:
@@ -234,6 +237,25 @@ def merged(live: Any, old: Any, new: Any, field: str = "") -> Any:
         elif value != old.get(key):
             result[key] = merged(live.get(key), old.get(key), value, key)
     return result
+
+
+def alters(live: Any, declared: Any, field: str = "") -> bool:
+    """Return whether a manifest states anything that the live object does not have.
+
+    The API server fills in defaults, drops what is empty or false, and respells quantities.
+    """
+    if isinstance(declared, dict) and field in ("requests", "limits"):
+        return any(
+            objects.quantity(amount) != objects.quantity(dig(live, resource))
+            for resource, amount in declared.items()
+        )
+    if isinstance(declared, dict):
+        return any(alters(dig(live, key), value, key) for key, value in declared.items())
+    if isinstance(declared, list) and isinstance(live, list):
+        if field in _MERGED_LISTS:
+            return alters(_by_key(live), _by_key(declared))
+        return len(live) != len(declared) or any(map(alters, live, declared))
+    return bool(live or declared) and live != declared
 
 
 def runs(pod: Object) -> bool:

@@ -25,7 +25,7 @@ async def probe_misfits(world: World, past: World, workload: Workload) -> list[M
     found: list[Misfit] = []
     for container in objects.containers_of(workload.template):
         old = olds.get(dig_text(container, "name"), {})
-        found += _wrong_ports(workload, container, config_maps)
+        found += _wrong_ports(workload, container, config_maps, is_new=not old)
         if has_same_config and program_of(container) == program_of(old):
             found += _new_requests(workload, container, old)
         found += _too_early(workload, container, old, earlier.pods)
@@ -33,17 +33,21 @@ async def probe_misfits(world: World, past: World, workload: Workload) -> list[M
 
 
 def _wrong_ports(
-    workload: Workload, container: Object, config_maps: Mapping[str, Object]
+    workload: Workload, container: Object, config_maps: Mapping[str, Object], *, is_new: bool
 ) -> Iterator[Misfit]:
-    """Yield each port that is probed and not declared. One that a setting names may be served."""
+    """Yield each port that is probed and not declared.
+
+    It may be served all the same if a setting names it, or if the container has never run here.
+    """
     ports = objects.ports_of(next(iter(workload.pods), workload.template))
     declared = {dig_text(port, "containerPort") for port in ports}
     for probe, port, _ in _probes(container):
         if port not in declared:
             own = (_port_name(each) for each in dig_list(container, "ports"))
             says = f"{probe} asks port {port}, and the container has {', '.join(own) or 'none'}"
-            may_serve = not declared or mentions(workload.template, config_maps, port)
-            yield Misfit(workload.ref, says, f"probes {port}", not (port.isdigit() and may_serve))
+            may_serve = is_new or not declared or mentions(workload.template, config_maps, port)
+            is_sure = not (port.isdigit() and may_serve)
+            yield Misfit(workload.ref, says, f"probes {port}", is_sure=is_sure)
 
 
 def _new_requests(workload: Workload, container: Object, old: Object) -> Iterator[Misfit]:

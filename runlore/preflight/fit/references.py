@@ -44,7 +44,9 @@ async def reference_misfits(world: World, workload: Workload) -> list[Misfit]:
         elif key and key not in keys:
             what = f"the key {key} of {ref}"
             says = f"needs {what}, which has {', '.join(keys[:_MAX_KEYS]) or 'no key'}"
-            found.append(Misfit(workload.ref, says, what))
+            # A chart declares an empty Secret for a controller to fill with a token or a key.
+            may_be_filled = ref.kind == "Secret" and not keys
+            found.append(Misfit(workload.ref, says, what, is_sure=not may_be_filled))
     for field, kind in _NOT_READ.items():
         name = dig_text(workload.template, "spec", field)
         if name not in ("", "default"):

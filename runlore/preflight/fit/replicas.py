@@ -9,7 +9,7 @@ from runlore.kube import objects
 from runlore.kube.cluster import Object
 from runlore.kube.objects import Inventory
 from runlore.kube.refs import Ref
-from runlore.preflight.fit.plan import Plan, merged, target_of
+from runlore.preflight.fit.plan import Plan, alters, target_of
 from runlore.preflight.fit.world import Misfit
 from runlore.util.parsing import dig, dig_int, dig_list, dig_map, dig_text
 from runlore.util.text import plural
@@ -77,7 +77,7 @@ def lacking_in(pod: Object, part: str, resource: str, *lists: str) -> str:
 def must_surge(workload: Workload, earlier: Workload) -> bool:
     """Return whether a Deployment rolls out, and must start a new pod before it stops an old."""
     is_shrinking = _replicas(workload) < _replicas(earlier)
-    is_new = merged(earlier.template, {}, workload.template) != earlier.template
+    is_new = alters(earlier.template, workload.template)
     return bool(earlier.pods) and is_new and not is_shrinking and _starts_first(workload)
 
 
