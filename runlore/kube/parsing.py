@@ -76,6 +76,6 @@ def _expecting_json() -> Iterator[None]:
     try:
         yield
     except msgspec.ValidationError as error:  # it names a field, and never a value
-        raise UnavailableError(f"the Kubernetes API's answer is not as expected: {error}") from error
+        raise UnavailableError(f"the Kubernetes API's answer cannot be read: {error}") from error
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise UnavailableError(_NOT_JSON) from error

@@ -146,9 +146,16 @@ def test_a_403_is_a_data_gap(control_plane, namespace, investigate, monkeypatch)
 
 
 @pytest.mark.parametrize(
-    "answer", [None, b"", b"<html>", b"{}"], ids=["silence", "empty", "html", "bare"]
+    ("answer", "reason"),
+    [
+        (None, "timed out"),
+        (b"", "empty or is not JSON"),
+        (b"<html>", "empty or is not JSON"),
+        (b"{}", "missing required field `items`"),
+    ],
+    ids=["silence", "empty", "html", "bare"],
 )
-def test_an_api_that_hangs_or_answers_nothing_is_a_data_gap(tmp_path, answer):
+def test_an_api_that_hangs_or_answers_nothing_is_a_data_gap(tmp_path, answer, reason):
     with (
         socket.create_server(("127.0.0.1", 0)) as silent,
         serve(lambda _: Response(200, answer)) as port,
@@ -164,7 +171,7 @@ def test_an_api_that_hangs_or_answers_nothing_is_a_data_gap(tmp_path, answer):
         (tmp_path / "config").write_text(json.dumps(config))
         body = json.dumps(payload(alert(deployment="web")))
         (report,) = run_json("investigate", "--alert", body, "--config", tmp_path / "config")
-    assert ("timed out" if answer is None else "empty or is not JSON") in str(report["data_gaps"])
+    assert reason in str(report["data_gaps"])
     assert report["title"].endswith("could not be examined")
 
 
