@@ -140,9 +140,11 @@ class _Outline:
     def _is_the_answer(self, bold: str) -> bool:
         """Return whether a bold line is the text of an empty section, and not the next heading."""
         top = self._stack[-1]
-        is_awaited = top.meaning in (*_ANSWERS, SYMPTOM) and top.level < _LINE_LEVEL
-        is_label = bold.endswith((":", "?")) or (top.level and words.is_known(bold))
-        return is_awaited and not any(top.lines) and not is_label
+        if top.meaning not in (*_ANSWERS, SYMPTOM) or top.level >= _LINE_LEVEL or any(top.lines):
+            return False
+        is_label = bold.endswith((":", "?"))
+        is_known_heading = top.level > 0 and words.is_known(bold)
+        return not (is_label or is_known_heading)
 
     def _is_bare_heading(self, line: str) -> bool:
         """Return whether a line without any mark is a heading."""
@@ -155,11 +157,12 @@ class _Outline:
         if words.section_of(text) and not re.search(r"\d", text[4:]):
             return not text[0].islower() or text.endswith(":")
         # One that is not known ends an answer whose own heading had no level.
-        is_after_answer = top.level == _LINE_LEVEL and top.meaning in _ANSWERS and any(top.lines)
-        is_new_line = is_after_answer and top.lines[-1][-1:] in ("", ".", "。")
+        if not (top.level == _LINE_LEVEL and top.meaning in _ANSWERS and any(top.lines)):
+            return False
+        continues_sentence = text[0].islower() or top.lines[-1][-1:] not in ("", ".", "。")
         is_step = text[0].isdigit() and not top.heading[:1].isdigit()
         is_short = len(text.split()) <= _MOST_WORDS_IN_A_BARE_HEADING
-        return is_new_line and is_short and not is_step and not text[0].islower()
+        return is_short and not (is_step or continues_sentence)
 
     def _take_row(self, row: str, following: str) -> bool:
         """Read a table's row of labels and values."""
@@ -201,6 +204,7 @@ class _Outline:
         return bool(is_field) and top.meaning in _ANSWERS
 
     def _take_label(self, labelled: re.Match[str]) -> bool:
+        """Read `Label: value` as a fact or as the start of a section, if it is either."""
         label, value, within = labelled["label"], labelled["value"], self._within()
         if within in _ENCLOSING or re.match(r"\W*\d\d", label):
             return False
@@ -221,24 +225,28 @@ class _Outline:
         return True
 
     def _open_heading(self, level: int, heading: str) -> None:
+        """Read a heading as the title, as a line of the section above, or as a new section."""
         heading = _unmarked(heading)
         is_first, self._wants_title = self._wants_title, False
         self._close(level)
         parent = self._stack[-1]
         label, _, value = heading.partition(": ")
-        meaning = words.section_of(heading)
+        meaning, label_meaning = words.section_of(heading), words.section_of(label)
+        is_at_top = is_first and not any(parent.lines[_LINES_ABOVE_TITLE:])
+        # Action items under the lessons are a section of their own.
+        is_action_items = parent.meaning == LESSONS and meaning == PREVENTION
         subheading = ["", f"{'#' * min(2 + level - parent.level, _FOLDED_LEVEL)} {heading}", ""]
-        if is_first and not meaning and not any(parent.lines[_LINES_ABOVE_TITLE:]):
+        if is_at_top and not meaning:
             self._document.title = heading
             self._push(_Section(level, "", None))
-        elif parent.meaning in _ENCLOSING and (parent.meaning != LESSONS or meaning != PREVENTION):
+        elif parent.meaning in _ENCLOSING and not is_action_items:
             parent.lines += subheading
         elif parent.meaning == CAUSE and self._continues_cause(level, heading):
             parent.lines += ["", heading if value else f"{heading}:", ""]
-        elif words.section_of(label) and words.section_of(value) == WHYS:
+        elif label_meaning and words.section_of(value) == WHYS:  # "Root cause: Five whys"
             self._push(_Section(level, value, WHYS))
-        elif value and words.section_of(label):
-            self._push(_Section(level, label, words.section_of(label), [value, ""]))
+        elif label_meaning and value:  # "Root cause: The disk was full"
+            self._push(_Section(level, label, label_meaning, [value, ""]))
         elif _continues(parent.meaning, heading):
             parent.lines += subheading
         elif not meaning and self._may_be_title(level, heading):
@@ -255,7 +263,9 @@ class _Outline:
         """
         cause = self._stack[-1]
         label, _, value = heading.partition(": ")
-        if not (cause is self._sections[-1] or self._sections[-1].level == _LABEL_LEVEL):
+        latest = self._sections[-1]
+        is_cut_off = latest is not cause and latest.level != _LABEL_LEVEL
+        if is_cut_off:
             return False
         if value and words.section_of(label):
             return words.section_of(label) == CAUSE
@@ -282,10 +292,12 @@ class _Outline:
         self._stack.append(section)
 
     def _add(self, section: _Section) -> None:
+        """Record a section, with what the headings above it say of it."""
         is_label = section.level == _LABEL_LEVEL
         section.is_mention = is_label or any(above.meaning == SYMPTOM for above in self._stack)
         section.under = tuple(above.heading for above in self._stack if above.is_unknown)
-        section.is_doubtful |= self._stack[-1].is_doubtful or (is_label and bool(section.under))
+        if self._stack[-1].is_doubtful or (is_label and section.under):
+            section.is_doubtful = True
         self._sections.append(section)
 
     def _within(self) -> str | None:
@@ -298,8 +310,15 @@ class _Outline:
             values = filter(None, map(passages.bare, text.split("\n")))
             add_fact(self._document, section.heading, ", ".join(values))
         elif text or section.heading:
-            place = section.is_mention, section.is_doubtful, section.under
-            self._document.parts.append(Part(section.heading, section.meaning, text, *place))
+            part = Part(
+                section.heading,
+                section.meaning,
+                text,
+                is_mention=section.is_mention,
+                is_doubtful=section.is_doubtful,
+                under=section.under,
+            )
+            self._document.parts.append(part)
 
 
 def _in_place_of(markup: re.Match[str]) -> str:

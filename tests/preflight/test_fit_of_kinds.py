@@ -302,7 +302,8 @@ DOUBTS = {
     ),
     "a key of a Secret that a controller fills": (
         {f"{FRONT}/APP/env": "[{name: A, valueFrom: {secretKeyRef: {name: b, key: token}}}]"},
-        *("{kind: Secret, metadata: {name: b}, type: kubernetes.io/service-account-token}", "token"),
+        "{kind: Secret, metadata: {name: b}, type: kubernetes.io/service-account-token}",
+        "token",
     ),
     "another account": ({f"{FRONT}/POD/serviceAccountName": "b"}, "", "ServiceAccount/b"),
     "a policy that admits the known calls": (

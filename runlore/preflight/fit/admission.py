@@ -1,6 +1,7 @@
 """Finds what the API server would refuse: a change to a fixed field, or a pod that is not valid."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from runlore.collectors.graph.graph import Workload
 from runlore.collectors.graph.resources import format_amount
@@ -60,17 +61,20 @@ def claim_size_misfits(claim: Object, ranges: list[Object]) -> Iterator[Misfit]:
 
 
 def _out_of_range(resources: Object, ranges: list[Object], kind: str) -> Iterator[str]:
+    """Yield each request or limit that a LimitRange does not allow, with the bound it passes."""
+    amounts = [
+        (part, resource, stated)
+        for part in ("request", "limit")
+        for resource, stated in dig_map(resources, f"{part}s").items()
+    ]
     for limit_range in ranges:
-        for bounds in limits_of(limit_range, kind):
-            for part in ("request", "limit"):
-                for resource, stated in dig_map(resources, f"{part}s").items():
-                    amount = objects.quantity(stated)
-                    least, most = (dig_text(bounds, end, resource) for end in ("min", "max"))
-                    says = f"a {resource} {part} of {stated}, and {objects.ref_of(limit_range)}"
-                    if amount > objects.quantity(most) > 0:
-                        yield f"{says} allows at most {most}"
-                    elif 0 < amount < objects.quantity(least):
-                        yield f"{says} requires at least {least}"
+        for bounds, (part, resource, stated) in product(limits_of(limit_range, kind), amounts):
+            least, most = dig_text(bounds, "min", resource), dig_text(bounds, "max", resource)
+            opening = f"a {resource} {part} of {stated}, and {objects.ref_of(limit_range)}"
+            if objects.quantity(stated) > objects.quantity(most) > 0:
+                yield f"{opening} allows at most {most}"
+            elif 0 < objects.quantity(stated) < objects.quantity(least):
+                yield f"{opening} requires at least {least}"
 
 
 def _immutable(item: Object) -> dict[str, str]:

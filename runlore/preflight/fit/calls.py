@@ -14,7 +14,7 @@ from runlore.kube.cluster import Object
 from runlore.kube.refs import Ref
 from runlore.preflight.fit.policies import policy_misfits
 from runlore.preflight.fit.variables import refused_host
-from runlore.preflight.fit.world import Misfit, World, is_wanted
+from runlore.preflight.fit.world import Misfit, World, is_wanted, replicas_of
 from runlore.util.parsing import dig, dig_int, dig_list, dig_text
 from runlore.util.text import plural
 
@@ -112,7 +112,7 @@ async def _behind_headless(
         for port in dig_list(call.service, "spec", "ports")
     )
     for server in servers:
-        count = dig_int(server.item, "spec", "replicas")
+        count = replicas_of(server)
         end = dig_int(server.item, "spec", "ordinals", "start") + count
         is_its_pod = (server.ref.kind, server.ref.name) == ("StatefulSet", name)
         if is_its_pod and number.isdecimal() and int(number) >= end:
@@ -144,15 +144,16 @@ async def _wrong_host_header(
 
 def _lost_port(call: Call, earlier: Call | None) -> list[Misfit]:
     """Return a doubt if a Service gives up a port, and nothing says which one a client uses."""
-    old, new = (
-        {dig_text(port, "port") for port in dig_list(each.service, "spec", "ports")}
-        for each in (earlier or call, call)
-    )
+    old, new = _service_ports(earlier or call), _service_ports(call)
     if call.address.port or old <= new:
         return []
     says = f"has {call.address} in {call.address.setting} with no port, and {call.ref} goes from "
     says += f"port {', '.join(sorted(old))} to {', '.join(sorted(new)) or 'none'}"
     return [Misfit(call.address.source, says, is_sure=False)]
+
+
+def _service_ports(call: Call) -> set[str]:
+    return {dig_text(port, "port") for port in dig_list(call.service, "spec", "ports")}
 
 
 async def _unread(world: World, address: Address) -> list[Misfit]:

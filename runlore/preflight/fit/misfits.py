@@ -23,8 +23,8 @@ from runlore.preflight.fit.references import reference_misfits
 from runlore.preflight.fit.replicas import autoscaler_misfits, budget_misfits, spreading_misfits
 from runlore.preflight.fit.security import security_misfits
 from runlore.preflight.fit.usage import quota_misfits
-from runlore.preflight.fit.world import Misfit, World, is_wanted, named
-from runlore.util.parsing import dig, dig_int, dig_list, dig_map, dig_text
+from runlore.preflight.fit.world import Misfit, World, is_wanted, named, replicas_of
+from runlore.util.parsing import dig, dig_list, dig_map, dig_text
 
 _SERVICE_NAME = re.compile(r"([\w-]+)\.([\w-]+)\.svc\.cluster\.local\.?")
 
@@ -79,7 +79,7 @@ async def _of_workload(world: World, past: World, workload: Workload) -> AsyncIt
                 yield Misfit(workload.ref, says, missing=name)
     if dig(template, "spec", "nodeName"):  # the scheduler has no say
         return
-    count = max(dig_int(workload.item, "spec", "replicas"), 1)
+    count = max(replicas_of(workload), 1)
     unplaced = await placement_misfit(graph, workload, template, planned=count)
     earlier, nodes = await past.workload(workload.ref), await graph.objects_of("Node") or []
     if unplaced:
@@ -128,10 +128,11 @@ async def _of_service(world: World, past: World, service: Object) -> AsyncIterat
 async def _dangling_alias(world: World, service: Object) -> list[Misfit]:
     """Return a misfit if an ExternalName is that of a Service of this cluster that is not there."""
     alias = dig_text(service, "spec", "externalName")
-    found = _SERVICE_NAME.fullmatch(alias)
-    if not found:
+    in_cluster = _SERVICE_NAME.fullmatch(alias)
+    if not in_cluster:
         return []
-    ref, inventory = Ref("Service", found[1], found[2]), await world.state.inventory(found[2])
+    name, namespace = in_cluster.groups()
+    ref, inventory = Ref("Service", name, namespace), await world.state.inventory(namespace)
     if inventory.find(ref):
         return []
     reason = inventory.unreadable.get("Service")

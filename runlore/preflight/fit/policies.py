@@ -67,13 +67,13 @@ def _refusing(own: Workload, direction: str, peer: Workload | None, ports: set[s
         return ""
     for rule in (r for policy in policies for r in dig_list(policy, "spec", direction.lower())):
         peers = dig_list(rule, "from" if direction == "Ingress" else "to")
-        has_peer = not peers or any(_means(each, own, peer) for each in peers)
+        has_peer = not peers or any(_may_mean(entry, own, peer) for entry in peers)
         if has_peer and _has_port(rule, ports):
             return ""
     return str(objects.ref_of(policies[0]))
 
 
-def _means(written: Object, own: Workload, peer: Workload | None) -> bool:
+def _may_mean(written: Object, own: Workload, peer: Workload | None) -> bool:
     """Return whether one entry of a rule's `from` or `to` may mean this peer."""
     if "ipBlock" in written:
         return True
@@ -88,13 +88,17 @@ def _means(written: Object, own: Workload, peer: Workload | None) -> bool:
 
 
 def _has_port(rule: Object, ports: set[str]) -> bool:
-    allowed = dig_list(rule, "ports")
+    """Return whether a rule allows any of these ports. One that lists no port allows all."""
+    entries = dig_list(rule, "ports")
+    if not (entries and ports):
+        return True
     numbers = [int(port) for port in ports if port.isdecimal()]
-    return not (allowed and ports) or any(
-        dig_text(each, "port") in ("", *ports)
-        or any(dig_int(each, "port") <= n <= dig_int(each, "endPort") for n in numbers)
-        for each in allowed
-    )
+    for entry in entries:
+        first, last = dig_int(entry, "port"), dig_int(entry, "endPort")
+        is_in_range = any(first <= number <= last for number in numbers)
+        if is_in_range or dig_text(entry, "port") in ("", *ports):
+            return True
+    return False
 
 
 def _ports_reached(call: Call, server: Workload) -> set[str]:

@@ -10,7 +10,7 @@ from runlore.kube.cluster import Object
 from runlore.kube.objects import Inventory
 from runlore.kube.refs import Ref
 from runlore.preflight.fit.plan import Plan, alters, target_of
-from runlore.preflight.fit.world import Misfit
+from runlore.preflight.fit.world import Misfit, replicas_of
 from runlore.util.parsing import dig, dig_int, dig_list, dig_map, dig_text
 from runlore.util.text import plural
 
@@ -40,43 +40,49 @@ def autoscaler_misfits(plan: Plan, inventory: Inventory, past: Inventory) -> Ite
             # One that a workload's removal leaves behind may do no harm.
             is_sure = plan.could_list(target.ref.kind, namespace) and not past.find(target.ref)
             yield Misfit(ref, says, is_sure=is_sure, missing=target.ref.name)
-        running, most = _replicas(target), dig_int(autoscaler, "spec", "maxReplicas")
+        running, most = replicas_of(target), dig_int(autoscaler, "spec", "maxReplicas")
         if 0 < most < running:
             says = f"allows {most} replicas, and {target.ref} has {running}"
             yield Misfit(ref, says, is_sure=False)
         for metric in dig_list(autoscaler, "spec", "metrics") if target.pods else ():
             resource = dig_text(metric, "resource", "name")
-            lacking = lacking_in(target.pods[0], "requests", resource, "containers")
+            pod = target.pods[0]
+            lacking = first_without(pod, dig_list(pod, "spec", "containers"), "requests", resource)
             if lacking and dig(metric, "resource", "target", "type") == "Utilization":
-                says = f"scales by the share of requested {resource} that is used"
-                found = f"{says}, and {lacking} of {target.ref} requests none"
-                yield Misfit(ref, found, says, is_sure=plan.could_list("LimitRange", namespace))
+                scales = f"scales by the share of requested {resource} that is used"
+                says = f"{scales}, and {lacking} of {target.ref} requests none"
+                knows_defaults = plan.could_list("LimitRange", namespace)
+                yield Misfit(ref, says, key=scales, is_sure=knows_defaults)
 
 
 def budget_misfits(inventory: Inventory) -> Iterator[Misfit]:
     """Yield a doubt for each PodDisruptionBudget that lets no pod go. That may be meant."""
     for budget in inventory.items("PodDisruptionBudget"):
         refs = inventory.workloads_selected(dig_map(budget, "spec", "selector"))
-        count = sum(_replicas(Workload(ref, inventory)) for ref in refs)
+        count = sum(replicas_of(Workload(ref, inventory)) for ref in refs)
         least, most = (dig_text(budget, "spec", key) for key in ("minAvailable", "maxUnavailable"))
         if count and (most in ("0", "0%") or ceil(_share_of(least, count)) >= count):
             says = f"lets none of its {plural(count, 'pod')} be evicted, so a node's drain waits"
             yield Misfit(objects.ref_of(budget), says, "blocks evictions", is_sure=False)
 
 
-def lacking_in(pod: Object, part: str, resource: str, *lists: str) -> str:
-    """Return the first container that has no request, or no limit, of a resource."""
-    for container in (c for each in lists for c in dig_list(pod, "spec", each)):
-        stated = (dig_map(holder, "resources") for holder in (container, dig_map(pod, "spec")))
+def first_without(pod: Object, containers: list[Object], part: str, resource: str) -> str:
+    """Name the first of these containers that lacks a resource in its `requests` or `limits`."""
+
+    def states_it(holder: Object) -> bool:
+        stated = dig_map(holder, "resources")
         # A limit stands for a request that is left out.
-        if not any(resource in dig_map(s, each) for s in stated for each in (part, "limits")):
-            return f"container {dig_text(container, 'name')}"
-    return ""
+        return resource in dig_map(stated, part) or resource in dig_map(stated, "limits")
+
+    if states_it(dig_map(pod, "spec")):
+        return ""
+    names = (dig_text(container, "name") for container in containers if not states_it(container))
+    return next((f"container {name}" for name in names), "")
 
 
 def must_surge(workload: Workload, earlier: Workload) -> bool:
     """Return whether a Deployment rolls out, and must start a new pod before it stops an old."""
-    is_shrinking = _replicas(workload) < _replicas(earlier)
+    is_shrinking = replicas_of(workload) < replicas_of(earlier)
     is_new = alters(earlier.template, workload.template)
     return bool(earlier.pods) and is_new and not is_shrinking and _starts_first(workload)
 
@@ -87,7 +93,7 @@ def _starts_first(workload: Workload) -> bool:
         return False
     unavailable = dig_text(strategy, "rollingUpdate", "maxUnavailable") or "25%"
     may_surge = dig_text(strategy, "rollingUpdate", "maxSurge") not in ("0", "0%")
-    return may_surge and _share_of(unavailable, _replicas(workload)) < 1
+    return may_surge and _share_of(unavailable, replicas_of(workload)) < 1
 
 
 def _unknown_topology(workload: Workload, nodes: list[Object]) -> Iterator[Misfit]:
@@ -119,7 +125,7 @@ def _taken_host_ports(workload: Workload, nodes: list[Object]) -> Iterator[Misfi
         holders = [other for other in others if port in _host_ports(other.template)]
         taken = _hosts([pod for holder in holders for pod in holder.pods])
         free = sum(objects.name_of(node) not in taken for node in nodes)
-        needed = max(_replicas(workload), 1)
+        needed = max(replicas_of(workload), 1)
         if free < needed:
             says = f"needs the host port {port} on {plural(needed, 'node')}, "
             says += f"and it is free on {free}"
@@ -128,7 +134,7 @@ def _taken_host_ports(workload: Workload, nodes: list[Object]) -> Iterator[Misfi
 
 def _single_node_claims(workload: Workload, nodes: list[Object]) -> Iterator[Misfit]:
     """Yield each claim that one pod or node can mount, and that several pods need at once."""
-    replicas = _replicas(workload)
+    replicas = replicas_of(workload)
     if replicas <= 1 and not _starts_first(workload):
         return
     users = f"{replicas} replicas" if replicas > 1 else "an old and a new pod during a rollout"
@@ -159,10 +165,6 @@ def _hosts(pods: list[Object]) -> set[str]:
 
 def _places(nodes: list[Object], key: str) -> set[str]:
     return {dig_text(node, "metadata", "labels", key) for node in nodes} - {""}
-
-
-def _replicas(workload: Workload) -> int:
-    return dig_int(workload.item, "spec", "replicas")
 
 
 def _share_of(written: str, whole: int) -> float:

@@ -14,8 +14,8 @@ from runlore.kube.refs import Ref
 from runlore.preflight.fit.calls import Callers
 from runlore.preflight.fit.plan import merged
 from runlore.preflight.fit.references import needs_of
-from runlore.preflight.fit.world import Misfit, World, is_wanted
-from runlore.util.parsing import dig, dig_int, dig_list, dig_map, dig_text
+from runlore.preflight.fit.world import Misfit, World, is_wanted, replicas_of
+from runlore.util.parsing import dig, dig_list, dig_map, dig_text
 from runlore.util.redaction import redact_data
 
 _NAMED = 5
@@ -31,8 +31,9 @@ async def untried_in(
     lines += _new_images(workload, earlier)
     # A new workload behind a Service that others serve, such as a canary, is compared with those.
     graph = past.graph(workload.ref)
-    fronts = [] if earlier.template else earlier.inventory.services_selecting(workload.template)
-    model = next(iter([each for front in fronts for each in await graph.behind(front)]), earlier)
+    services = [] if earlier.template else earlier.inventory.services_selecting(workload.template)
+    peers = [peer for service in services for peer in await graph.behind(service)]
+    model = peers[0] if peers else earlier
     if model.template:
         old_maps = await graph.config_maps_of(model)
         new_maps = await world.graph(workload.ref).config_maps_of(workload)
@@ -76,7 +77,7 @@ async def _new_load(
     """Yield each Service that gets a new client, or more replicas of one."""
     known = {call.ref for call in await past.graph(workload.ref).calls_of(earlier)}
     calls = await world.graph(workload.ref).calls_of(workload)
-    before, after = (dig_int(each.item, "spec", "replicas") for each in (earlier, workload))
+    before, after = replicas_of(earlier), replicas_of(workload)
     for service in dict.fromkeys(call.ref for call in calls if call.service):
         if service in known and after <= before:
             continue
@@ -113,8 +114,10 @@ def _settings(pod: Object, config_maps: Mapping[str, Object]) -> dict[tuple[str,
     needs = list(needs_of(pod, ""))
     for name, item in config_maps.items():
         keys = {key for ref, key in needs if ref == Ref("ConfigMap", name)} or {""}
-        data = dig_map(item, "data")
-        found |= {(key, f"ConfigMap/{name}"): data[key] for key in data if keys & {key, ""}}
+        uses_all = "" in keys
+        for key, text in dig_map(item, "data").items():
+            if uses_all or key in keys:
+                found[key, f"ConfigMap/{name}"] = text
     return found
 
 

@@ -8,9 +8,9 @@ from runlore.collectors.graph.resources import format_amount, resources_of
 from runlore.kube import objects
 from runlore.kube.kinds import BUILT_IN
 from runlore.kube.objects import Inventory
-from runlore.preflight.fit.replicas import lacking_in, must_surge
-from runlore.preflight.fit.world import Misfit
-from runlore.util.parsing import dig, dig_int, dig_map, dig_text
+from runlore.preflight.fit.replicas import first_without, must_surge
+from runlore.preflight.fit.world import Misfit, replicas_of
+from runlore.util.parsing import dig, dig_map, dig_text
 
 _COUNTED = ("Service", "PersistentVolumeClaim", "Ingress", *objects.CONTROLLERS)
 _COMPUTE = ("requests.cpu", "requests.memory", "limits.cpu", "limits.memory")
@@ -39,21 +39,23 @@ def quota_misfits(
             counted = dig_text(quota, "status", "used", written)
             used = objects.quantity(counted) if counted else before[resource]
             needed = used + after[resource] - before[resource]
-            is_lowered = objects.quantity(earlier.get(written, 0)) > most or written not in earlier
+            is_new = written not in earlier
+            is_lowered = is_new or objects.quantity(earlier[written]) > most
+            asks_for_more = needed > used + _ROUNDING
             allows = f"allows {limit} of {written}"
-            if needed > most and (is_lowered or needed > used + _ROUNDING):
+            if needed > most and (is_lowered or asks_for_more):
                 says = f"{allows}, and the namespace would use {format_amount(needed)}"
                 yield Misfit(ref, says, is_sure=not is_scoped)
                 continue
             for workload in workloads_in(inventory):
                 old = Workload(workload.ref, past)
-                pod = _of_pod(workload)
-                if must_surge(workload, old) and pod[resource] and used + pod[resource] > most:
+                extra = _of_pod(workload)[resource]
+                if extra and used + extra > most and must_surge(workload, old):
                     says = f"{allows}, and the rollout of {workload.ref} cannot begin without "
-                    says += format_amount(used + pod[resource])
+                    says += format_amount(used + extra)
                     yield Misfit(ref, says, is_sure=not is_scoped)
                 lacking = _without(workload, resource)
-                if lacking and not (written in earlier and _without(old, resource)):
+                if lacking and (is_new or not _without(old, resource)):
                     says = f"requires {resource}, and {lacking} of {workload.ref} states none"
                     says += "" if knows_defaults else "; only a LimitRange would add it"
                     yield Misfit(ref, says, is_sure=knows_defaults and not is_scoped)
@@ -63,8 +65,9 @@ def _without(workload: Workload, resource: str) -> str:
     """Return a container that does not state a resource, though a quota on it makes each do so."""
     if resource not in _COMPUTE or not workload.pods:
         return ""
+    pod = workload.pods[0]
     part, name = resource.split(".")
-    return lacking_in(workload.pods[0], part, name, "initContainers", "containers")
+    return first_without(pod, objects.containers_of(pod), part, name)
 
 
 def _usage(inventory: Inventory) -> dict[str, float]:
@@ -73,7 +76,7 @@ def _usage(inventory: Inventory) -> dict[str, float]:
     for kind in _COUNTED:
         used[BUILT_IN[kind].plural] = len(inventory.items(kind))
     for workload in workloads_in(inventory):
-        count = dig_int(workload.item, "spec", "replicas") or len(workload.pods)
+        count = replicas_of(workload) or len(workload.pods)
         for resource, amount in _of_pod(workload).items():
             used[resource] += count * amount
     for claim in inventory.items("PersistentVolumeClaim"):

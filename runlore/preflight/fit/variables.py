@@ -16,7 +16,7 @@ Variables = dict[str, str]
 
 _REFERENCE = re.compile(r"(?<!\$)\$\((\w+)\)")
 _TIMEOUT = re.compile(r"(?i)time_?out|deadline")
-_DURATION = re.compile(r"(\d{1,15}(?:\.\d{1,9})?)(ms|s|m|h|)")
+_DURATION = re.compile(r"(?P<number>\d{1,15}(?:\.\d{1,9})?)(?P<unit>ms|s|m|h|)")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
 # Tuning moves a time-out by less than this. A wrong unit moves it by more.
 _STEEP_CUT = 10
@@ -62,19 +62,24 @@ def _allows(hosts: str, host: str) -> bool:
 
 
 def _steep_cuts(old: Variables, new: Variables) -> Iterator[str]:
+    """Yield each time-out that is cut steeply. A bare number is compared only with another."""
     for name in filter(_TIMEOUT.search, new):
-        before, after = (_DURATION.fullmatch(each.get(name, "")) for each in (old, new))
-        if before and after and bool(before[2]) == bool(after[2]):
-            was, becomes = (float(found[1]) * _SECONDS[found[2]] for found in (before, after))
-            if 0 < becomes * _STEEP_CUT <= was:  # zero usually means no time-out
-                cut = f"has {name} cut to 1/{_STEEP_CUT} or less"
-                yield f"{cut}, and nothing shows that its work is that fast"
+        before, after = _DURATION.fullmatch(old.get(name, "")), _DURATION.fullmatch(new[name])
+        if not (before and after) or bool(before["unit"]) != bool(after["unit"]):
+            continue
+        if 0 < _seconds(after) * _STEEP_CUT <= _seconds(before):  # zero usually means no time-out
+            cut = f"has {name} cut to 1/{_STEEP_CUT} or less"
+            yield f"{cut}, and nothing shows that its work is that fast"
+
+
+def _seconds(duration: re.Match[str]) -> float:
+    return float(duration["number"]) * _SECONDS[duration["unit"]]
 
 
 async def _by_container(world: World, workload: Workload) -> dict[str, Variables]:
     config_maps = await world.graph(workload.ref).config_maps_of(workload)
     containers = objects.containers_of(workload.template)
-    return {dig_text(each, "name"): _variables(each, config_maps) for each in containers}
+    return {dig_text(c, "name"): _variables(c, config_maps) for c in containers}
 
 
 def _variables(container: Object, config_maps: Mapping[str, Object]) -> Variables:

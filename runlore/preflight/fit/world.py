@@ -13,6 +13,7 @@ from runlore.evidence.chain import Finding
 from runlore.evidence.model import Target
 from runlore.kube.refs import RULE, Ref
 from runlore.preflight.fit.plan import Plan
+from runlore.util.parsing import dig_int
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +81,11 @@ class World:
 def named(ref: Ref) -> str:
     """Return an object's name with its namespace, as in `Service/cart in shop`."""
     return f"{ref} in {ref.namespace}" if ref.namespace else str(ref)
+
+
+def replicas_of(workload: Workload) -> int:
+    """Return how many replicas a workload is to have, or zero if its kind has no such count."""
+    return dig_int(workload.item, "spec", "replicas")
 
 
 def is_wanted(workload: Workload) -> bool:
