@@ -34,7 +34,9 @@ _ROUTINE_REASONS = (
 )
 # Two timestamps of one request may fall in different seconds.
 _WHILE_CREATED = timedelta(seconds=1)
-_QUANTITY = re.compile(r"\+?((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)([num]|[kKMGTPE]i?)?")
+_QUANTITY = re.compile(
+    r"\+?((?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:[eE][+-]?\d{1,2})?)([num]|[kKMGTPE]i?)?"
+)
 # Exact, so that `700m` equals `0.7`.
 _SCALES = {
     "": Decimal(1),
