@@ -170,11 +170,14 @@ def _changed_incidents(
 
 
 def _summary(names: _Names, lines: Mapping[int, LedgerEvent]) -> Summary | None:
-    """Return what an incident says of the entry, or None if a twin answered it."""
+    """Return what an incident says of the entry, or None if it speaks only of a twin."""
+    shared = {line: event for line, event in lines.items() if event.identity == names.shared}
+    if any(event.data.get("entry") in names.twins for event in shared.values()):
+        # Those lines are the twin's. The entry may have answered too, before or after a 👎.
+        others = (event for line, event in lines.items() if line not in shared)
+        has_a_part = any(event.identity == names.identity for event in others)
+        return summarise(names.identity, lines) if has_a_part else None
     own = dict(lines)
-    for line, event in lines.items():
-        if event.identity == names.shared and event.data.get("entry") in names.twins:
-            return None
-        if event.identity == names.shared != names.identity:
-            own[line] = replace(event, identity=names.identity)
+    if names.shared != names.identity:
+        own |= {line: replace(event, identity=names.identity) for line, event in shared.items()}
     return summarise(names.identity, own)

@@ -159,10 +159,11 @@ def _outcome_after(
         ended_at = parse_time(event.data["ended_at"]) or event.at
         is_after_delivery = delivered_at is not None and ended_at >= delivered_at
         return Outcome.RESOLVED if is_after_delivery else Outcome.RESOLVED_BEFORE_DELIVERY
+    if delivered_at is None:  # a fix that nobody was told of has not failed
+        return outcome
     if event.what is EventType.OVERDUE:
         return Outcome.OVERDUE
-    # A relapse counts only against a fix that people were told of. A false alarm may well return.
-    return Outcome.RELAPSED if delivered_at and promise == Promise.FIX else outcome
+    return Outcome.RELAPSED if promise == Promise.FIX else outcome  # a false alarm may well return
 
 
 def _by_the_clusters_clock(at: datetime, answered: LedgerEvent) -> datetime:

@@ -17,8 +17,11 @@ def events_of(entry, entries, ledger):
     twins = {other.path for other in entries if other.fault_identity == shared} - {entry.path}
     theirs = {e.incident for e in ledger if e.identity == shared and e.data.get("entry") in twins}
     ours = {e.incident for e in ledger if e.identity in (identity, shared)} - theirs
+    ours |= {e.incident for e in ledger if e.identity == identity != shared}
     return [
-        replace(event, identity=identity) if event.identity == shared else event
+        replace(event, identity=identity)
+        if event.identity == shared and event.incident not in theirs
+        else event
         for event in ledger
         if event.incident in ours
     ]

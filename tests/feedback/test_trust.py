@@ -312,3 +312,22 @@ async def test_an_incident_that_a_late_alert_reopens_has_a_new_deadline(lore):
     assert await outcomes(lore) == ["pending"]
     await lore.wait(hours=2)
     assert await outcomes(lore) == ["overdue"]
+
+
+async def test_in_shadow_mode_a_fix_that_nobody_was_told_of_does_not_fail(lore):
+    lore.write()
+    lore.config["notify.shadow"] = True
+    await hear_a_resolve(lore)
+    await lore.meet(World.crashing())
+    await lore.wait(hours=5)
+    assert await outcomes(lore) == ["pending"]
+
+
+async def test_a_vote_stays_with_a_clusters_entry_when_the_general_one_answers_next(lore):
+    lore.config["kubernetes.cluster_name"] = "prod"
+    lore.write()
+    lore.write("prod.md", clusters=["prod"])
+    report = await lore.meet(World.crashing())
+    assert (report["entry"], (await lore.vote(report, "down"))["entry"]) == ("prod.md", "pool.md")
+    assert await outcomes(lore, "prod.md") == ["downvoted"]
+    assert await outcomes(lore) == ["pending"]
