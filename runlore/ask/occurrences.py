@@ -102,7 +102,7 @@ def _explained_by(
     else:
         return None
     # An entry whose signature was added or edited since has another identity, and the same path.
-    entry = index.by_identity.get(identity or "") or index.by_path.get(path or "")
+    entry = index.served_as(path, identity)
     return entry.identity if entry else identity
 
 

@@ -200,7 +200,11 @@ class Index:
 
     def served_as(self, path: str | None, identity: str | None) -> Entry | None:
         """Find the entry of an earlier answer, which may have been edited or moved since."""
-        return self.by_path.get(path or "") or self.by_identity.get(identity or "")
+        at_path = self.by_path.get(path or "")
+        if at_path and identity in (at_path.identity, at_path.fault_identity):
+            return at_path
+        # If it has moved, another entry may have taken its path.
+        return self.by_identity.get(identity or "") or at_path
 
     def search(
         self, text: str, limit: int, among: Sequence[Entry] | None = None

@@ -350,3 +350,18 @@ async def test_an_account_of_the_first_cause_does_not_keep_back_a_finding_of_the
     await lore.meet(world := World.crashing(EXPIRED, minutes=20))
     await lore.resolve(world.alert())
     assert len(lore.branches()) == 2
+
+
+async def test_steps_follow_a_renamed_entry_when_another_has_taken_its_name(lore):
+    lore.write()
+    report = await lore.meet(World.crashing())
+    git(lore.kb, "mv", "pool.md", "slots.md")
+    lore.write(cause="Its cache is cold.", resource="shop/cart")
+    assert (await lore.learn(report, None, failed=["Restart it"])).path == "slots.md"
+
+
+async def test_evidence_that_may_be_another_clusters_gives_no_signature(lore):
+    world = World.crashing()
+    await lore.send(world.alert("Watchdog", cluster="prod"))
+    report = await lore.meet(world, world.alert(deployment="orders-api", cluster="staging"))
+    assert entry_of(lore, await lore.learn(report, "Its disk was full.")).signature is None
