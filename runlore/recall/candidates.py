@@ -56,7 +56,8 @@ class Candidates:
         """The entries whose trust matters."""
         proved = [proof.entry for proof in self.proofs if not proof.objection]
         strong = [entry for entry, is_strong in self.similar if is_strong]
-        return proved + strong + [lead.entry for lead in self.leads]
+        runbooks = [self.runbook] if self.runbook else []
+        return proved + strong + [lead.entry for lead in self.leads] + runbooks
 
 
 def find_candidates(index: Index, observation: Observation, now: datetime) -> Candidates:

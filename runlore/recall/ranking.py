@@ -95,6 +95,8 @@ def decide(
     leads = [lead for lead in candidates.leads if not (served or objection_to(lead.entry))]
     # Picking an entry would end the investigation, which a mere lead must not do.
     pickable = [e for e in pickable if all(e is not lead.entry for lead in leads)]
+    against_runbook = objection_to(candidates.runbook) if candidates.runbook else None
+    has_failed = against_runbook is not None and against_runbook.code != "informs"
     return Recollection(
         served=served,
         provisional=_why_provisional(served, observation) if served else "",
@@ -105,7 +107,7 @@ def decide(
         related=(*informing, *(entry for entry, _ in similar))[:_MAX_RELATED],
         strong=(*(p.entry for p in tied), *pickable)[:_MAX_RELATED],
         standing=candidates.standing,
-        runbook=candidates.runbook,
+        runbook=None if has_failed else candidates.runbook,
         trusts=trusts,
     )
 

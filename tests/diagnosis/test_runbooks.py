@@ -143,3 +143,11 @@ def test_a_trace_on_the_chain_is_linked():
     (link,) = links_to_traces(observation, Traces(url="http://jaeger.example/"))
     assert link.url == "http://jaeger.example/trace/ab12"
     assert links_to_traces(observation, None) == ()
+
+
+async def test_a_runbook_that_was_served_and_voted_down_does_not_come_back_as_checks(lore):
+    lore.write(type="Playbook", title="KubePodCrashLooping")
+    report = await lore.meet(World.crashing())
+    assert "Shrink the pool" in str(report["steps"])
+    again = await lore.vote(report, "down")
+    assert "Shrink the pool" not in str((again["steps"], again["runbook"]))
