@@ -16,7 +16,7 @@ from runlore.catalog.entry import Entry
 from runlore.collectors.graph.lookups import Lookups
 from runlore.diagnosis import compose, reassess
 from runlore.diagnosis.workflow import Workflow
-from runlore.evidence.model import Observation, Origin, Scope
+from runlore.evidence.model import WHICH_CLUSTER, Observation, Origin, Scope
 from runlore.incidents.answers import Case
 from runlore.incidents.reports import label
 from runlore.kube.refs import RULE, Ref
@@ -66,6 +66,12 @@ class FollowUps:
     async def answer(self, asked: FollowUp) -> Response:
         """Return what code or a model has to say."""
         live = await self.workflow.collector.observe(asked.case, is_confined=asked.is_confined)
+        response = await self._answer_from(asked, live)
+        if live.origin is not Origin.UNKNOWN:
+            return response
+        return replace(response, notes=tuple(dict.fromkeys((*response.notes, WHICH_CLUSTER))))
+
+    async def _answer_from(self, asked: FollowUp, live: Observation) -> Response:
         intent = asked.request.intent
         # One for the whole question, since it keeps what it has listed.
         lookups = self.workflow.collector.collectors.cluster.lookups(_scope(asked, live))

@@ -330,3 +330,13 @@ async def test_the_command_takes_a_follow_up(lore):
     assert response["facts"][0]["quote"].endswith("ERROR disk full")
     missing = await asyncio.to_thread(run, "ask", "--incident", "9", "logs", *places, status=2)
     assert "there is no incident 9" in missing.stderr
+
+
+@pytest.mark.parametrize("text", ["logs", "events", "why does it crash?"])
+async def test_what_may_be_another_clusters_is_not_given_as_the_incidents(lore, model, text):
+    model.otherwise = by_stage(findings=findings("Its pool is full", "E1"), review=review(True))
+    lore.config["model"] = model.settings()
+    world = World.crashing()
+    await lore.send(alert("Watchdog", cluster="prod"))
+    await lore.meet(world, world.alert(deployment="orders-api", cluster="staging"))
+    assert "kubernetes.cluster_name" in said(await ask(lore, text))
