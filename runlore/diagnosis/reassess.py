@@ -45,6 +45,24 @@ def is_another_fault(observation: Observation, other: Observation) -> bool:
     return bool(ours and theirs) and ours.isdisjoint(theirs)
 
 
+def is_covered_by(observation: Observation, answer: Answer) -> bool:
+    """Return whether the answer to another incident with the same root is about this fault too.
+
+    That answer may be from before the root broke, or from when it had another fault.
+    """
+    if answer.verdict.verdict is Call.NO_ACTION:
+        return False
+    root, earlier = observation.culprit, answer.observation
+    if root is None:
+        return True
+    at_root = {
+        (resource, what) for resource, what in _causes(observation) if resource == root.resource
+    }
+    if at_root:
+        return not at_root.isdisjoint(_causes(earlier))
+    return bool(earlier.chain) or earlier.is_unhealthy
+
+
 def says_the_same(answer: Answer, earlier: Answer, *, has_same_evidence: bool) -> bool:
     """Return whether an answer would be the same message as the earlier one."""
     if answer.verdict.source is Source.RECALL:

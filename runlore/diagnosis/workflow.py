@@ -12,6 +12,7 @@ shows the triage, by way of the `Triaged` event.
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -107,7 +108,8 @@ class Workflow:
         incident = incidents.get(connection, job.incident_id)
         # This cluster's dead node explains no alert that may be from another.
         root = observation.culprit if observation.origin is Origin.LOCAL else None
-        return join_parent(connection, self.context, incident, root) is None
+        is_covered_by = partial(reassess.is_covered_by, observation)
+        return join_parent(connection, self.context, incident, root, is_covered_by) is None
 
     def _conclude_diagnosis(
         self, connection: Connection, job: Job, case: Case, answer: Answer, recalled: Recollection

@@ -1,12 +1,13 @@
 """Makes one incident of those whose evidence traces to one root, and parts them again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 
 from sqlalchemy import Connection
 
 from runlore.config.chat import Route
-from runlore.incidents import episodes, events, recorder, store
+from runlore.incidents import answers, episodes, events, recorder, store
+from runlore.incidents.answers import Answer
 from runlore.incidents.model import (
     RELAPSE_WINDOW,
     Ending,
@@ -24,16 +25,23 @@ _WITHDRAWN = "its sender withdrew it"
 
 
 def join_parent(
-    connection: Connection, context: Context, incident: Incident, root: Ref | None
+    connection: Connection,
+    context: Context,
+    incident: Incident,
+    root: Ref | None,
+    is_covered_by: Callable[[Answer], bool],
 ) -> Incident | None:
-    """Record the root that the evidence traces to. Return the parent, if that has merged it."""
+    """Record the root that the evidence traces to. Return the parent, if that has merged it.
+
+    `is_covered_by` tells whether another incident's answer is about this one's fault.
+    """
     root_key = group_key(incident.cluster, root) if root else incident.group_key
     if incident.answer_id or incident.preliminary:  # people have seen it under its own name
         if root:
             recorder.record_on(connection, context, incident, events.RootFound(root_key))
         return None
     incident = recorder.record_on(connection, context, incident, events.RootFound(root_key))
-    parent = _parent_for(connection, incident, context.settings.notify.routes)
+    parent = _parent_for(connection, incident, context.settings.notify.routes, is_covered_by)
     if parent is None:
         return None
     # Its own children go with it, since a deadline examines only those of the parent itself.
@@ -57,7 +65,10 @@ def detach(connection: Connection, context: Context, parent: Incident, child: In
 
 
 def _parent_for(
-    connection: Connection, incident: Incident, routes: Sequence[Route]
+    connection: Connection,
+    incident: Incident,
+    routes: Sequence[Route],
+    is_covered_by: Callable[[Answer], bool],
 ) -> Incident | None:
     if incident.status is not Status.FIRING:
         return None
@@ -69,8 +80,14 @@ def _parent_for(
         route = episodes.route_of(connection, one.id, routes)
         return (route.slack_channel, route.matrix_room) if route else (None, None)
 
+    def speaks_for_it(other: Incident) -> bool:
+        """A firing parent keeps its answer. One that has ended is diagnosed again."""
+        if other.answer_id is None or other.status is Status.ENDED:
+            return True
+        return is_covered_by(answers.get(connection, other.answer_id))
+
     if not others:
         return None
     # Merged into another team's incident, it would reach nobody in its own team's channel.
     own = places(incident)
-    return next((other for other in others if places(other) == own), None)
+    return next((other for other in others if places(other) == own and speaks_for_it(other)), None)

@@ -166,7 +166,8 @@ async def test_so_does_one_whose_parent_was_merged_in_its_turn(lore):
         context = pipeline.context
 
         def trace(connection, number, root):
-            merging.join_parent(connection, context, store.get(connection, number), root)
+            incident = store.get(connection, number)
+            merging.join_parent(connection, context, incident, root, lambda answer: True)
 
         for firing in later:
             await accept(pipeline, payload(firing))
