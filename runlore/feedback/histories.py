@@ -104,11 +104,13 @@ class Histories:
         return await self._context.database.read(count)
 
     def _trusts(self, connection: Connection, entries: list[Entry]) -> dict[str, Trust]:
+        # A copy in the commons has the identity of the team's entry, whose trust must prevail.
+        own_last = sorted(entries, key=lambda entry: not entry.commons)
         with self._lock:
             end = ledger.end(connection)
             return {
                 entry.identity: self._history(connection, entry, end).trust(entry.revision)
-                for entry in entries
+                for entry in own_last
             }
 
     def _history(self, connection: Connection, entry: Entry, end: Position) -> History:

@@ -331,3 +331,12 @@ async def test_a_vote_stays_with_a_clusters_entry_when_the_general_one_answers_n
     assert (report["entry"], (await lore.vote(report, "down"))["entry"]) == ("prod.md", "pool.md")
     assert await outcomes(lore, "prod.md") == ["downvoted"]
     assert await outcomes(lore) == ["pending"]
+
+
+async def test_a_copy_in_the_commons_does_not_bring_a_withheld_entry_back(lore, tmp_path):
+    lore.write("api.md")
+    await withhold(lore)
+    (tmp_path / "commons").mkdir()
+    (tmp_path / "commons/shared.md").write_text((lore.kb / "api.md").read_text())
+    lore.config["catalog.commons.dir"] = tmp_path / "commons"
+    assert (await lore.meet(World.crashing(days=4)))["entry"] is None
