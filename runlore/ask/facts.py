@@ -6,7 +6,7 @@ They are the answer as they are, unless a model rewords them in `wording`.
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from runlore.ask.history import IncidentHistory, Occurrence
 from runlore.ask.patterns import MIN_OCCURRENCES, patterns_in
@@ -29,7 +29,7 @@ _ADVICE_EACH = 2
 
 
 def facts_of(
-    history: IncidentHistory, trusts: Mapping[str, Trust], question: str
+    history: IncidentHistory, trusts: Mapping[str, Trust], question: str, now: datetime
 ) -> list[Statement]:
     """Return the statements about a history, in the order of their topics.
 
@@ -41,12 +41,15 @@ def facts_of(
     entries = sorted(history.entries, key=lambda entry: -len(explained[entry.identity]))
     entries = entries[:_MAX_ENTRIES]
     known = {entry.identity for entry in history.entries}
+    caveats = {entry.path: _caveat(entry, trusts.get(entry.identity), now) for entry in entries}
     causes = [
-        _statement_about(e, explained[e.identity], trusts.get(e.identity), question)
+        _statement_about(
+            e, explained[e.identity], trusts.get(e.identity), caveats[e.path], question
+        )
         for e in entries
     ]
-    # Advice that has been retired, or has stopped helping, is not passed on.
-    sound = [entry for entry in entries if not _caveat(entry, trusts.get(entry.identity))]
+    # Advice that is retired or stale, or has stopped helping, is not passed on.
+    sound = [entry for entry in entries if not caveats[entry.path]]
     facts = [
         *_counts(history.occurrences),
         *causes,
@@ -74,21 +77,21 @@ def _counts(occurrences: Sequence[Occurrence]) -> Iterator[Statement]:
 
 
 def _statement_about(
-    entry: Entry, occurrences: Sequence[Occurrence], trust: Trust | None, question: str
+    entry: Entry, occurrences: Sequence[Occurrence], trust: Trust | None, caveat: str, question: str
 ) -> Statement:
     cites = tuple(dict.fromkeys((entry.path, *_cites(occurrences))))
     title = entry.title.rstrip(".")
     if entry.is_open_case and not entry.cause:
         gap = not_extracted(cause=True, fix=not entry.steps)
         text = f'{title}. {gap} Its document says: "{best_passage(entry, question)}"'
-        aside = "; ".join(filter(None, (_times(occurrences), _caveat(entry, trust))))
+        aside = "; ".join(filter(None, (_times(occurrences), caveat)))
         return Statement(Topic.READING, f"{text} ({aside})" if aside else text, cites)
     if not (occurrences or entry.type.lower() == "incident"):
-        text, caveat = _line(f"{title}. {entry.description}"), _caveat(entry, trust)
+        text = _line(f"{title}. {entry.description}")
         return Statement(Topic.READING, f"{text} ({caveat})" if caveat else text, cites)
     cause = entry.cause or "The cause is not recorded."
     text = _line(cause if title.rpartition(": ")[2] in cause else f"{title}: {cause}")
-    notes = [_times(occurrences), _caveat(entry, trust)]
+    notes = [_times(occurrences), caveat]
     if trust and (trust.record.helped or trust.record.failed):
         notes.append(f"its advice helped {trust.record.helped}, failed {trust.record.failed}")
     aside = "; ".join(filter(None, notes))
@@ -151,9 +154,11 @@ def _advice(topic: Topic, given: Sequence[tuple[Entry, Sequence[str]]]) -> Itera
         yield Statement(topic, _line(same[0][0]), tuple(path for _, path in same))
 
 
-def _caveat(entry: Entry, trust: Trust | None) -> str:
+def _caveat(entry: Entry, trust: Trust | None, now: datetime) -> str:
     if entry.status in ("retired", "deprecated"):
         return f"the entry is {entry.status}"
+    if entry.stale_after and now >= entry.stale_after:
+        return "the entry is stale"
     if trust and trust.withheld:
         return "the entry is withheld"
     return ""

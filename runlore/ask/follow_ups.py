@@ -9,21 +9,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from runlore.ask import statements
-from runlore.ask.history import namespace_in
+from runlore.ask.history import is_within
 from runlore.ask.intents import LOOKUPS, Intent, Request
 from runlore.ask.response import Claim, Response, Statement
 from runlore.catalog.entry import Entry
 from runlore.collectors.graph.lookups import Lookups
 from runlore.diagnosis import compose, reassess
+from runlore.diagnosis.failed_steps import without_failed
 from runlore.diagnosis.workflow import Workflow
 from runlore.evidence.model import WHICH_CLUSTER, Observation, Origin, Scope
-from runlore.incidents.answers import Case
+from runlore.incidents.answers import Answer, Case
 from runlore.incidents.reports import label
 from runlore.kube.refs import RULE, Ref
 from runlore.runtime.context import Context
 from runlore.runtime.rate_limiter import RateLimiter
 from runlore.util.errors import InputError, UnavailableError
 from runlore.util.redaction import KnownSecrets, remembering
+from runlore.verdict import Verdict
 
 # Each costs a few requests, and a part of the message.
 _MAX_OBJECTS = 3
@@ -111,6 +113,7 @@ class FollowUps:
         notes = [f"This is {asked.name}'s answer. Ask for `help` to see what else works."]
         if case.is_contested:
             notes.insert(0, "This answer has been voted down, and RunLore has no other yet.")
+        verdict = await self._without_failed(case, Answer(verdict, live))
         return asked.response(statements.of_verdict(verdict), *notes)
 
     async def _look_again(self, asked: FollowUp, live: Observation) -> Response:
@@ -120,7 +123,14 @@ class FollowUps:
         if case.current:
             is_same = reassess.is_unchanged(live, case.current.observation)
             notes.insert(0, f"The evidence {'is as it was' if is_same else 'has changed'}.")
-        return asked.response(statements.of_verdict(fresh.verdict), *notes)
+        fresh = await self.workflow.prepare(fresh, case.incident.id)
+        verdict = await self._without_failed(case, fresh)
+        return asked.response(statements.of_verdict(verdict), *notes)
+
+    async def _without_failed(self, case: Case, answer: Answer) -> Verdict:
+        """Return an answer's verdict without the steps that have failed in this incident."""
+        checked = await self.context.database.read(without_failed, case.incident.id, answer)
+        return checked.verdict
 
     async def _look_up(
         self, asked: FollowUp, live: Observation, lookups: Lookups, named: list[Ref]
@@ -173,6 +183,8 @@ class FollowUps:
             reason = result.failure or "It cited no evidence."
             failed = asked.response((), f"The model gave no answer. {reason}")
             return replace(failed, usage=result.usage)
+        advice = await self.workflow.prepare(Answer(verdict, seen), case.incident.id)
+        verdict = await self._without_failed(case, advice)
         facts = [*statements.of_steps(verdict), *statements.of_cited_evidence(verdict)]
         notes = (*verdict.open_questions, *verdict.data_gaps, _CHECKED)
         claims = tuple(Claim(cause.summary, cause.evidence) for cause in verdict.causes)
@@ -193,12 +205,11 @@ async def _named(asked: FollowUp, live: Observation, lookups: Lookups) -> list[R
 
 def _open_to(asked: FollowUp, entries: Iterable[Entry]) -> list[Entry]:
     """Return the entries that the asker may hear of."""
-    ours = ("", "*", asked.case.incident.subject.namespace)
+    ours = [asked.case.incident.subject.namespace]
     return [
         entry
         for entry in entries
-        if entry.status != "draft"
-        and (not asked.is_confined or namespace_in(entry.resource) in ours)
+        if entry.status != "draft" and (not asked.is_confined or is_within(entry, ours))
     ]
 
 

@@ -1,11 +1,12 @@
 """Finds the entries and incidents that a question is about. `facts` then summarises them."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from runlore.ask.question import Question
+from runlore.catalog import scope
 from runlore.catalog.entry import Entry
 from runlore.catalog.search import Index, tokenize
 from runlore.util.time import parse_time
@@ -116,17 +117,19 @@ def within_namespaces_of(
     incidents: Sequence[Occurrence], history: IncidentHistory
 ) -> IncidentHistory:
     """Leave out the entries about a namespace in which none of these incidents was."""
-    ours = {namespace_in(resource) for each in incidents for resource in each.resources.split()}
-    theirs = {e.path for e in history.entries if namespace_in(e.resource) not in (*ours, "", "*")}
+    resources = {resource for each in incidents for resource in each.resources.split()}
+    ours = {namespace for resource in resources for namespace in scope.namespaces_in(resource)}
+    theirs = {entry.path for entry in history.entries if not is_within(entry, ours)}
     return IncidentHistory(
         tuple(entry for entry in history.entries if entry.path not in theirs),
         tuple(each for each in history.occurrences if each.cite not in theirs),
     )
 
 
-def namespace_in(resource: str) -> str:
-    """Return the namespace of a resource such as `shop/web`, or no text if it has none."""
-    return "" if "://" in resource else resource.partition("/")[0]
+def is_within(entry: Entry, namespaces: Collection[str]) -> bool:
+    """Return whether an entry is about one of these namespaces, or about none in particular."""
+    named = scope.namespaces_in(entry.resource) - {"*"}
+    return not named or not named.isdisjoint(namespaces)
 
 
 def _entries_about(

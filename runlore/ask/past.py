@@ -77,7 +77,7 @@ class Past:
         if audience.is_limited:
             history = within_namespaces_of(past, history)
         trusts = await self.memory.trusts(history.entries)
-        facts = await asyncio.to_thread(facts_of, history, trusts, question.text)
+        facts = await asyncio.to_thread(facts_of, history, trusts, question.text, now)
 
         notes = []
         if not facts:

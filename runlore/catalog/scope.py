@@ -46,6 +46,15 @@ def spellings(ref: Ref) -> set[str]:
     return names
 
 
+def namespaces_in(resource: str) -> set[str]:
+    """Return what may be the namespace in a resource: for `a/b/name`, that is `a` or `b`."""
+    kind, _, place = normalise(resource).rpartition("://")
+    *parents, last = place.split("/")
+    if kind == "alert":  # its labels may have slashes
+        return set()
+    return {last} if kind in ("", "namespace") and not parents else set(parents)
+
+
 def broad_spellings(observation: Observation) -> set[str]:
     """Return every way in which an entry may name the incident's alerts, namespace or cluster."""
     namespace, cluster = observation.subject.namespace.lower(), observation.cluster.lower()

@@ -135,6 +135,12 @@ async def test_dated_reports_count_and_a_retired_one_gives_no_advice(lore):
     assert any("the entry is retired" in fact.text for fact in response.facts)
 
 
+async def test_a_stale_entry_gives_no_advice(lore):
+    lore.write(stale_after="2026-01-01")
+    (fact,) = (await ask(lore, WHY)).facts
+    assert fact.text.endswith("(the entry is stale)")
+
+
 async def test_one_storm_is_no_pattern(lore):
     for name in ("a", "b", "c", "d"):
         await lore.meet(World.crashing(name=name))

@@ -340,3 +340,23 @@ async def test_what_may_be_another_clusters_is_not_given_as_the_incidents(lore, 
     await lore.send(alert("Watchdog", cluster="prod"))
     await lore.meet(world, world.alert(deployment="orders-api", cluster="staging"))
     assert "kubernetes.cluster_name" in said(await ask(lore, text))
+
+
+@pytest.mark.parametrize(
+    "spelling", ["deploy://{}/web", "k8s://{}/web", "deployment/{}/web", "namespace://{}"]
+)
+async def test_a_channels_entries_are_told_apart_however_their_resource_is_spelled(lore, spelling):
+    lore.config["notify"] = ROUTES
+    for namespace in ("shop", "hr"):
+        lore.write(f"{namespace}.md", title="Ledger leaks", resource=spelling.format(namespace))
+    await lore.send(alert("Ours", deployment="web", team="pay"))
+    for text, incident in (("ledger leaks?", ""), ("why not the ledger entry?", "INC-1")):
+        assert (await ask(lore, text, incident, "#pay")).citations == ("shop.md",)
+
+
+@pytest.mark.parametrize("text", ["what should I do?", "look again"])
+async def test_a_step_that_has_failed_in_the_incident_is_not_advised_again(lore, text):
+    lore.write()
+    await lore.learn(await lore.meet(World.crashing()), None, failed=["Shrink the pool."])
+    facts = (await ask(lore, text)).facts
+    assert [fact.topic for fact in facts if "Shrink the pool" in fact.text] == ["failed"]
