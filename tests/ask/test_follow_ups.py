@@ -330,3 +330,33 @@ async def test_the_command_takes_a_follow_up(lore):
     assert response["facts"][0]["quote"].endswith("ERROR disk full")
     missing = await asyncio.to_thread(run, "ask", "--incident", "9", "logs", *places, status=2)
     assert "there is no incident 9" in missing.stderr
+
+
+@pytest.mark.parametrize("text", ["logs", "events", "why does it crash?"])
+async def test_what_may_be_another_clusters_is_not_given_as_the_incidents(lore, model, text):
+    model.otherwise = by_stage(findings=findings("Its pool is full", "E1"), review=review(True))
+    lore.config["model"] = model.settings()
+    world = World.crashing()
+    await lore.send(alert("Watchdog", cluster="prod"))
+    await lore.meet(world, world.alert(deployment="orders-api", cluster="staging"))
+    assert "kubernetes.cluster_name" in said(await ask(lore, text))
+
+
+@pytest.mark.parametrize(
+    "spelling", ["deploy://{}/web", "k8s://{}/web", "deployment/{}/web", "namespace://{}"]
+)
+async def test_a_channels_entries_are_told_apart_however_their_resource_is_spelled(lore, spelling):
+    lore.config["notify"] = ROUTES
+    for namespace in ("shop", "hr"):
+        lore.write(f"{namespace}.md", title="Ledger leaks", resource=spelling.format(namespace))
+    await lore.send(alert("Ours", deployment="web", team="pay"))
+    for text, incident in (("ledger leaks?", ""), ("why not the ledger entry?", "INC-1")):
+        assert (await ask(lore, text, incident, "#pay")).citations == ("shop.md",)
+
+
+@pytest.mark.parametrize("text", ["what should I do?", "look again"])
+async def test_a_step_that_has_failed_in_the_incident_is_not_advised_again(lore, text):
+    lore.write()
+    await lore.learn(await lore.meet(World.crashing()), None, failed=["Shrink the pool."])
+    facts = (await ask(lore, text)).facts
+    assert [fact.topic for fact in facts if "Shrink the pool" in fact.text] == ["failed"]
