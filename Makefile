@@ -42,8 +42,8 @@ lab-test: $(VENV)/.dev rig
 # It allows the misses that docs/project/measurements.md reports, and no more.
 eval: $(VENV)/.run
 	$(BIN)/runlore eval benchmarks/scenarios/lab --allow-misses 4
-	$(BIN)/runlore eval benchmarks/scenarios/blind --allow-misses 6
-	$(BIN)/runlore eval benchmarks/scenarios/unseen --allow-misses 6
+	$(BIN)/runlore eval benchmarks/scenarios/blind --allow-misses 2
+	$(BIN)/runlore eval benchmarks/scenarios/unseen --allow-misses 2
 	$(BIN)/runlore eval benchmarks/scenarios/development --allow-misses 1
 	$(BIN)/runlore eval benchmarks/scenarios/held_out --allow-misses 3
 

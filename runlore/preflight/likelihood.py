@@ -57,7 +57,8 @@ class Pattern:
     def outweighs(self, other: "Pattern") -> bool:
         """Return whether it takes the failures that it shares with another pattern.
 
-        From a dependency, a path or a service that has never gone well, that takes twice the odds.
+        If the other is a dependency, a path or a service that has never gone well, this one needs
+        twice its odds.
         """
         is_plain = len(other.rule) == 1 and other.rule[0].aspect not in TIMES and not other.well
         return self.odds >= 2 * other.odds if is_plain else self.strength > other.strength
