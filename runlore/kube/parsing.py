@@ -1,6 +1,6 @@
 """Parses the API server's JSON, without the `managedFields` that RunLore does not read.
 
-A namespace's lists are the largest thing that a diagnosis holds, and most of them repeats: replicas
+A namespace's lists are the largest thing that a diagnosis holds, and much in them repeats: replicas
 have the same containers, volumes and owner. So the objects of a list share the fields in which they
 are equal. That halves the work of the garbage collector, whose pauses make the slowest recalls.
 """
