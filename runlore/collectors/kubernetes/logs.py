@@ -40,7 +40,8 @@ _STARTUP_RECORDS = 50
 _STARTUP_LINE_CHARS = 400
 
 _LISTENING = re.compile(
-    r"(?i)(?:listen|serving|started|running)\w*\b.{0,60}?(?:port\S{0,3} ?|([\w.-]*):)(\d{2,5})\b"
+    r"(?i)(?:listen|serving|started|running)\w*\b.{0,60}?"
+    r"(?:port\S{0,3} ?|([\w.-]{0,63}):)(\d{2,5})\b"
 )
 # After any other word, the number may be a server's port or part of a time.
 _OWN_HOSTS = ("", "localhost", "127.0.0.1", "0.0.0.0")
