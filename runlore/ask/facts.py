@@ -157,7 +157,7 @@ def _advice(topic: Topic, given: Sequence[tuple[Entry, Sequence[str]]]) -> Itera
 def _caveat(entry: Entry, trust: Trust | None, now: datetime) -> str:
     if entry.status in ("retired", "deprecated"):
         return f"the entry is {entry.status}"
-    if entry.stale_after and now >= entry.stale_after:
+    if entry.is_stale(now):
         return "the entry is stale"
     if trust and trust.withheld:
         return "the entry is withheld"

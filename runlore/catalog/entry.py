@@ -132,6 +132,10 @@ class Entry:
         """Whether it was imported without a cause or a fix, and so is never an answer."""
         return self.imported and self.type.lower() == "concept" and not self.signature
 
+    def is_stale(self, now: datetime) -> bool:
+        """Return whether it is past the date until which it was to be relied on."""
+        return self.stale_after is not None and now >= self.stale_after
+
     def why_never_served(self, now: datetime) -> str | None:
         """Return why it can answer no incident, or None if it can."""
         return "it is a rule for preflight" if self.rule else self.why_not_in_force(now)
@@ -140,7 +144,7 @@ class Entry:
         """Return why its status or age takes it out of use, or None if it is in use."""
         if self.status in _NEVER_SERVED:
             return f"its status is {self.status}"
-        if self.stale_after and now >= self.stale_after:
+        if self.is_stale(now):
             return f"it went stale on {self.stale_after:%Y-%m-%d}"
         return None
 

@@ -127,6 +127,11 @@ class EvidenceBuilder:
         return cls(target, target.subject, now, onset, secrets=secrets)
 
     @property
+    def alerted_at(self) -> datetime:
+        """When the alert began, or now if its clock is ahead of ours."""
+        return min(self.target.started_at, self.now)
+
+    @property
     def scope(self) -> Scope:
         """The objects and the time to ask about, as far as they are known yet."""
         subject_alone = (RelatedObject(self.subject, Relation.SUBJECT),)

@@ -158,6 +158,21 @@ def ports_of(pod: Object) -> list[Object]:
     return [port for container in containers_of(pod) for port in dig_list(container, "ports")]
 
 
+def target_of(port: Object) -> str:
+    """Return the number or name of the pod's port to which a Service's port leads."""
+    return dig_text(port, "targetPort") or dig_text(port, "port")
+
+
+def is_headless(service: Object | None) -> bool:
+    """Return whether a Service has no address of its own, and gives those of its pods."""
+    return dig_text(service, "spec", "clusterIP") == "None"
+
+
+def is_proxied(service: Object) -> bool:
+    """Return whether calls pass through a Service: it is neither headless nor an ExternalName."""
+    return not (is_headless(service) or dig_text(service, "spec", "externalName"))
+
+
 def is_ready(pod: Object) -> bool:
     """Return whether a pod is ready, by its condition or else by its containers."""
     ready = condition(pod, "Ready")

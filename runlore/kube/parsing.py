@@ -44,7 +44,7 @@ def parse_object(body: bytes, kind: str = "") -> Object:
         item = msgspec.json.decode(body, type=Object)
     if not item:
         raise UnavailableError(_NOT_JSON)
-    _drop_managed_fields(item, kind)
+    drop_managed_fields(item, kind)
     return item
 
 
@@ -57,7 +57,7 @@ def parse_page(body: bytes, kind: str) -> tuple[list[Object], str]:
         page = msgspec.json.decode(body, type=_Page)
         items: list[Object] = page.items or []
         for item in items:
-            _drop_managed_fields(item, kind)
+            drop_managed_fields(item, kind)
             for part in item.values():
                 if isinstance(part, dict):
                     for field, text in part.items():
@@ -65,7 +65,7 @@ def parse_page(body: bytes, kind: str) -> tuple[list[Object], str]:
     return items, dig_text(page.metadata, "continue")
 
 
-def _drop_managed_fields(item: Object, kind: str) -> None:
+def drop_managed_fields(item: Object, kind: str) -> None:
     """Remove what is half of a typical object, unless it is the only record of its edits."""
     if kind not in WITHOUT_REVISIONS:
         dig_map(item, "metadata").pop("managedFields", None)

@@ -73,10 +73,11 @@ def find_candidates(index: Index, observation: Observation, now: datetime) -> Ca
     searchable = unsigned + classes
 
     standing = [entry for entry in usable if entry.is_standing_knowledge]
+    query = _query(observation)
     return Candidates(
         proofs=proofs,
-        similar=_similar_by_words(index, searchable, observation),
-        standing=_most_relevant(index, standing, observation),
+        similar=_similar_by_words(index, query, searchable, observation),
+        standing=_most_relevant(index, query, standing, observation),
         searchable=tuple(searchable),
         leads=tuple(find_leads(index, observation, proofs, unsigned)),
         runbook=find_runbook(faults, observation),
@@ -111,11 +112,11 @@ def passages_in(reports: Sequence[Entry], observation: Observation) -> tuple[Pas
 
 
 def _similar_by_words(
-    index: Index, entries: list[Entry], observation: Observation
+    index: Index, query: str, entries: list[Entry], observation: Observation
 ) -> tuple[tuple[Entry, bool], ...]:
     """Return the entries that a search finds, each with whether it is worth a model's check."""
     similar = []
-    for entry, _ in index.search(_query(observation), _SEARCHED, entries):
+    for entry, _ in index.search(query, _SEARCHED, entries):
         closeness = _closeness(entry, observation)
         # An entry whose signature has failed must be closer to be worth showing.
         if closeness >= (_Closeness.FAULT if entry.signature else _Closeness.ALERT):
@@ -129,10 +130,10 @@ def _model_may_pick(entry: Entry) -> bool:
 
 
 def _most_relevant(
-    index: Index, standing: list[Entry], observation: Observation
+    index: Index, query: str, standing: list[Entry], observation: Observation
 ) -> tuple[Entry, ...]:
     """Return the standing knowledge that names the subject most closely, then by its words."""
-    hits = index.search(_query(observation), _SEARCHED, standing)
+    hits = index.search(query, _SEARCHED, standing)
     ranks = {entry.path: rank for rank, (entry, _) in enumerate(hits)}
     ranked = sorted(
         standing, key=lambda e: (-reach_of(e, observation), ranks.get(e.path, _SEARCHED))

@@ -3,10 +3,12 @@
 import math
 import re
 
+import charset_normalizer
+
 CUT = " [cut] "
 
-# For what is not UTF-8, in order of preference.
-_ENCODINGS = ["utf_16", "cp1252", "latin_1"]
+# In order of preference. The library's own ranking takes some valid UTF-8 for Windows-1252.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 
 _ANSI = re.compile(r"\x1b(?:\[[0-9;?]{0,32}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,512}(?:\x07|\x1b\\))")
 # Control characters, bidirectional overrides and lone surrogates: none is safe to show or store.
@@ -16,15 +18,10 @@ _AS_ONES = bytes.maketrans(b"0123456789", b"1" * 10)
 
 def decode(data: bytes) -> str:
     """Return a file's text, with plain newlines and no byte order mark."""
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        import charset_normalizer  # most processes never need its tables
-
-        fits = charset_normalizer.from_bytes(
-            data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-        )
-        text = str(min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding)))
+    fits = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    text = str(min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding)))
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

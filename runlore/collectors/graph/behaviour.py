@@ -64,7 +64,7 @@ class Behaviour:
 
     def symptom(self) -> Finding | None:
         """Return its new complaints, or else its failed or slow requests."""
-        quoted = self.new_lines_finding() if self.complaints else None
+        quoted = self.complaint_finding()
         if quoted:
             # Requests may have failed in another way first, as while a server restarted.
             starts = [quoted.since, *(log.failures.since for log in self.logs if log.failures)]
@@ -82,6 +82,10 @@ class Behaviour:
                 says += f", where they took {slow.before:.2g} s"
                 return Finding(FindingType.SLOW, self.ref, says, since=slow.since)
         return None
+
+    def complaint_finding(self) -> Finding | None:
+        """Return a finding that quotes its new lines, if one of them is a warning or an error."""
+        return self.new_lines_finding() if self.complaints else None
 
     def new_lines_finding(self) -> Finding | None:
         """Return a finding that quotes its worst new line, and the first if that is another."""

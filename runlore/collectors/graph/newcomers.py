@@ -102,7 +102,7 @@ def _backend_finding(backend: Workload, call: Call, at: datetime) -> Finding:
     joined = f"began to get the traffic of {call.ref}"
     says = f"{joined} just before the trouble: its pods have the labels {selector}"
     ports = dig_list(call.service, "spec", "ports")
-    wanted = {dig_text(port, "targetPort") or dig_text(port, "port") for port in ports}
+    wanted = {objects.target_of(port) for port in ports}
     declared = objects.ports_of(backend.template)
     if all(
         wanted.isdisjoint((dig_text(p, "containerPort"), dig_text(p, "name"))) for p in declared
@@ -167,7 +167,7 @@ async def _complaint_of(
     A server that logs nothing may still tell the client that overloads it why it refuses.
     """
     behaviour = await behaviours.of(newcomer)
-    complaint = behaviour.new_lines_finding() if behaviour.complaints else None
+    complaint = behaviour.complaint_finding()
     return complaint if complaint and coincide(complaint, trouble) else None
 
 

@@ -53,8 +53,7 @@ async def address_misfit(graph: Graph, call: Call) -> Chain:
         return [quota, missing_service(call)] if quota else [missing_service(call)]
     ports = [dig_text(port, "port") for port in dig_list(call.service, "spec", "ports")]
     # A headless Service or an ExternalName only gives addresses, so any port may work.
-    is_headless = dig_text(call.service, "spec", "clusterIP") == "None"
-    is_proxied = not (is_headless or dig_text(call.service, "spec", "externalName"))
+    is_proxied = objects.is_proxied(call.service)
     if address.port and ports and is_proxied and address.port not in ports:
         says = f"{written}, and {call.ref} has only port {', '.join(ports)}"
         return [
@@ -113,7 +112,7 @@ def _wrong_protocol(service: Object, pods: list[Object]) -> str:
     declared = objects.ports_of(pods[0]) if pods else []
     offered: dict[str, set[str]] = {}
     for port in dig_list(service, "spec", "ports"):
-        target = dig_text(port, "targetPort") or dig_text(port, "port")
+        target = objects.target_of(port)
         offered.setdefault(target, set()).add(_protocol(port))
     for target, protocols in offered.items():
         same = (p for p in declared if target in (dig_text(p, "containerPort"), p.get("name")))

@@ -125,7 +125,7 @@ class KubernetesCollector:
         if due:
             cluster = SharedCluster(self._recent, due, begun=builder.now)
         builder.now = await cluster.now()
-        builder.onset = min(builder.target.started_at, builder.now) - UNKNOWN_FOR
+        builder.onset = builder.alerted_at - UNKNOWN_FOR
         builder.covered.update(self.kinds)
         for problem in cluster.problems():
             builder.gap(problem)
@@ -172,7 +172,7 @@ def _find_onset(state: ClusterState, members: list[Member]) -> datetime:
     if not transitions:
         return builder.onset
     # A crash loop renews its transition with each restart, but the fault came before the alert.
-    return min(*transitions, builder.target.started_at, builder.now) - ONSET_LEAD
+    return min(*transitions, builder.alerted_at) - ONSET_LEAD
 
 
 def _abnormal_transitions(state: ClusterState, member: Member) -> Iterator[datetime | None]:

@@ -137,7 +137,7 @@ def _is_too_old(state: ClusterState, member: Member, event: Object, raw_signal: 
         and raw_signal.reason not in _OUTLIVES_ITS_POD
         and member.ref.kind != "Node"
     )
-    started = min(state.builder.target.started_at, state.builder.now)
+    started = state.builder.alerted_at
     return not may_be_stuck or at < started - UNKNOWN_FOR or state.has_fatal(member.ref)
 
 

@@ -13,7 +13,8 @@ from runlore.evidence.logs.records import MAX_LINE_CHARS
 from runlore.kube import objects
 from runlore.kube import snapshot as files
 from runlore.kube.cluster import Cluster, Object
-from runlore.kube.kinds import BUILT_IN, QUALIFIED, WITHOUT_REVISIONS
+from runlore.kube.kinds import BUILT_IN, QUALIFIED
+from runlore.kube.parsing import drop_managed_fields
 from runlore.util.errors import InputError, UnavailableError
 from runlore.util.parsing import dig_map, dig_text
 from runlore.util.redaction import (
@@ -45,8 +46,7 @@ class Saved:
 def sanitised(item: Object) -> Object:
     """Return an object without secrets, and without bulky fields that nobody reads."""
     clean: Object = redact_data(item)
-    if clean.get("kind") not in WITHOUT_REVISIONS:
-        dig_map(clean, "metadata").pop("managedFields", None)
+    drop_managed_fields(clean, dig_text(clean, "kind"))
     if "binaryData" in clean:  # a ConfigMap's keystore, say, which cannot be redacted
         clean["binaryData"] = dict.fromkeys(dig_map(clean, "binaryData"), "")
     dig_map(clean, "metadata", "annotations").pop(_LAST_APPLIED, None)

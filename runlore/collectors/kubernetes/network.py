@@ -148,9 +148,7 @@ def wrong_ports(
     for pod in pods[:_SAMPLED_PODS]:
         numbers |= state.listening[inventory.owner_of(objects.ref_of(pod))]
     served = numbers | {dig_text(port, "name") for port in declared}
-    targets = [
-        dig_text(p, "targetPort") or dig_text(p, "port") for p in dig_list(service, "spec", "ports")
-    ]
+    targets = [objects.target_of(port) for port in dig_list(service, "spec", "ports")]
     # A pod need not declare the ports that it serves, so one match clears the numbered ones.
     numbers_are_wrong = states_its_ports(state, inventory, pods[0]) and served.isdisjoint(targets)
     for target in targets:

@@ -53,7 +53,7 @@ def is_chronic(state: ClusterState, condition: Object) -> bool:
     kind, since = dig_text(condition, "type"), objects.time_at(condition, "lastTransitionTime")
     if since is None or kind in _NEVER_CHRONIC or kind.endswith("Pressure"):
         return False
-    return since < min(state.builder.target.started_at, state.builder.now) - _CHRONIC
+    return since < state.builder.alerted_at - _CHRONIC
 
 
 def is_failing(state: ClusterState, node: Object) -> bool:

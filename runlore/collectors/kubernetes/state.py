@@ -267,7 +267,7 @@ def _leave_out_replaced_pods(workload: Member, builder: EvidenceBuilder) -> None
 
     One on a dead node stays for as long as that node does. It is kept if an alert names it.
     """
-    long_ago = min(builder.target.started_at, builder.now) - UNKNOWN_FOR
+    long_ago = builder.alerted_at - UNKNOWN_FOR
     named = {subject_of(alert).name for alert in builder.target.alerts}
 
     def is_left_over(pod: Object) -> bool:

@@ -13,8 +13,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from runlore.alerts.model import CLUSTER_LABELS
 from runlore.collectors.namespaces import Namespaces
-from runlore.collectors.querying import LABEL_NAME, literal, quoted
-from runlore.evidence.model import Origin, Scope
+from runlore.collectors.querying import LABEL_NAME, literal, pod_pattern, quoted
+from runlore.evidence.model import Origin, RelatedObject, Scope
 from runlore.util.errors import InputError
 
 _STRING = r"""(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`[^`]*`)"""
@@ -39,6 +39,11 @@ _NAMESPACE_LABELS = (
 # node-exporter's series carry the namespace that it runs in, and say nothing about it.
 _ABOUT_A_MACHINE = re.compile(r"node_(?!namespace)\w+")
 MACHINE_METRICS = '{__name__=~"node_[^:]+"}'
+
+
+def pod_matchers(related: RelatedObject) -> list[str]:
+    """Return matchers for the series of a workload's pods."""
+    return [f"namespace={quoted(related.ref.namespace)}", f"pod=~{quoted(pod_pattern(related))}"]
 
 
 def cluster_matchers(scope: Scope) -> list[str]:

@@ -12,9 +12,9 @@ from datetime import datetime, timedelta
 from math import inf
 
 from runlore.collectors.prometheus.api import Series, Window
-from runlore.collectors.prometheus.promql import cluster_matchers
+from runlore.collectors.prometheus.promql import cluster_matchers, pod_matchers
 from runlore.collectors.prometheus.shapes import Shape, Trend, number, percent, shape_of
-from runlore.collectors.querying import literal, pod_pattern, quoted, workloads_in
+from runlore.collectors.querying import literal, quoted, workloads_in
 from runlore.evidence.builder import Place, RawSignal
 from runlore.evidence.chain import Finding, FindingType
 from runlore.evidence.curves import Curve
@@ -105,9 +105,8 @@ def probes_for(scope: Scope) -> Iterator[Probe]:
         )
     else:
         for related in workloads_in(scope):
-            pods = f"namespace={quoted(related.ref.namespace)},pod=~{quoted(pod_pattern(related))}"
             place = Place(related.ref, related.ref, related.relation)
-            yield from _of_pods(place, [pods, *cluster], step)
+            yield from _of_pods(place, [*pod_matchers(related), *cluster], step)
 
 
 def _of_pods(place: Place, pods: list[str], step: int) -> Iterator[Probe]:

@@ -4,10 +4,9 @@ from datetime import timedelta
 from math import isfinite
 
 from runlore.collectors.prometheus.api import Window
-from runlore.collectors.prometheus.promql import cluster_matchers
+from runlore.collectors.prometheus.promql import cluster_matchers, pod_matchers
 from runlore.collectors.prometheus.saturation import MEMORY, Gauge, Probe, probes_for
 from runlore.collectors.prometheus.sources import MetricSource
-from runlore.collectors.querying import pod_pattern, quoted
 from runlore.evidence.builder import Place
 from runlore.evidence.model import Scope
 
@@ -28,8 +27,7 @@ async def use_of(
     """
     (related,) = scope.related_objects
     ref = related.ref
-    pods = f"namespace={quoted(ref.namespace)},pod=~{quoted(pod_pattern(related))}"
-    query = _QUERIES[resource].format(",".join((pods, *cluster_matchers(scope))))
+    query = _QUERIES[resource].format(",".join((*pod_matchers(related), *cluster_matchers(scope))))
     gauge = Gauge(f"{resource} use", "Use", "", None)
     probes = [(Probe(gauge, Place(ref, ref, related.relation), query), 1.0)]
     if resource == "memory" and limit:

@@ -101,15 +101,14 @@ async def _behind_headless(
 
     Such a Service only gives addresses, so it maps no port to another.
     """
-    if dig_text(call.service, "spec", "clusterIP") != "None":
+    if not objects.is_headless(call.service):
         return []
     address, found = call.address, []
     written = f"has {address} in {address.setting}"
     name, _, number = address.host.partition(".")[0].rpartition("-")
     declared: set[str] = set()
     may_serve = any(
-        address.port == (dig_text(port, "targetPort") or dig_text(port, "port"))
-        for port in dig_list(call.service, "spec", "ports")
+        address.port == objects.target_of(port) for port in dig_list(call.service, "spec", "ports")
     )
     for server in servers:
         count = replicas_of(server)

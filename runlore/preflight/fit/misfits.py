@@ -146,7 +146,7 @@ def _undeclared(service: Object, port: Object, servers: list[Workload]) -> Itera
 
     Where none declares any port, there is nothing to compare with, and that is said.
     """
-    ref, target = objects.ref_of(service), dig_text(port, "targetPort") or dig_text(port, "port")
+    ref, target = objects.ref_of(service), objects.target_of(port)
     declared = {
         server.ref: {dig_text(p, "containerPort") for p in objects.ports_of(server.pods[0])}
         for server in servers

@@ -104,7 +104,7 @@ def _has_port(rule: Object, ports: set[str]) -> bool:
 def _ports_reached(call: Call, server: Workload) -> set[str]:
     """Return the numbers and names of the pod's ports at which a call may arrive."""
     targets = {
-        dig_text(port, "targetPort") or dig_text(port, "port")
+        objects.target_of(port)
         for port in dig_list(call.service, "spec", "ports")
         if call.address.port in ("", dig_text(port, "port"))
     }

@@ -64,8 +64,8 @@ def new_links(inventory: Inventory, past: Inventory) -> Iterator[Misfit]:
     if all(dig(w.template, "spec", "enableServiceLinks") is False for w in workloads_in(inventory)):
         return
     for service in inventory.items("Service"):
-        ref, spec = objects.ref_of(service), dig_map(service, "spec")
-        if not (past.find(ref) or spec.get("clusterIP") == "None" or spec.get("externalName")):
+        ref = objects.ref_of(service)
+        if objects.is_proxied(service) and not past.find(ref):
             variable = f"{ref.name.upper().replace('-', '_')}_PORT"
             says = f"is new, so pods that start there get the variable {variable}"
             yield Misfit(ref, says, untried=True)
